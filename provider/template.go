@@ -1,0 +1,33 @@
+package provider
+
+import "time"
+
+// A Template describes one node of a group. Fields that a cloud has no notion
+// of stay empty. Callers do not modify its maps and slices.
+type Template struct {
+	Capacity Resources
+	Labels   map[string]string
+	Taints   []Taint
+
+	// Where the node stands. A failure spreads to other groups by these fields.
+	Cloud       string // "hetzner"
+	Project     string // the account that quotas apply to; never a credential
+	Region      string // "europe-west1"
+	Location    string // the zone or data centre
+	MachineType string
+	Spot        bool
+
+	// Price is the cost of one hour in the account's currency; 0 if unknown.
+	Price float64
+	// BillingPeriod is the unit that is paid in full once begun; 0 if billing
+	// is continuous.
+	BillingPeriod time.Duration
+	// Limits names the quotas that a node draws on, as [Error.Limit] spells them.
+	Limits []string
+}
+
+// A Taint keeps work off a node unless the work tolerates it. The workload
+// interprets taints; the scaler does not.
+type Taint struct {
+	Key, Value, Effect string
+}
