@@ -1,0 +1,60 @@
+package schedule
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/nodescale/nodescale/internal/units"
+)
+
+type ruleJSON struct {
+	Name   string   `json:"name"`
+	Cron   string   `json:"cron"`
+	Length duration `json:"length"`
+	Zone   string   `json:"zone"`
+	Min    *int     `json:"min,omitempty"`
+	Max    *int     `json:"max,omitempty"`
+	Lead   duration `json:"lead,omitempty"`
+	Skip   []string `json:"skip,omitempty"`
+}
+
+// MarshalJSON writes the rule with lower-case keys and durations such as "36h".
+// A bound of 0 is written; an unset one is left out.
+func (r Rule) MarshalJSON() ([]byte, error) {
+	return json.Marshal(ruleJSON{r.Name, r.Cron, duration(r.Length), r.Zone, r.Min, r.Max, duration(r.Lead), r.Skip})
+}
+
+// UnmarshalJSON reads what MarshalJSON writes. An unknown key is an error, since
+// a misspelt "min" would otherwise pass for an unset one.
+func (r *Rule) UnmarshalJSON(data []byte) error {
+	var j ruleJSON
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&j); err != nil {
+		return fmt.Errorf("schedule rule %s (its keys are name, cron, length, zone, min, max, lead and skip): %w", cmp.Or(j.Name, "with no name"), err)
+	}
+	*r = Rule{j.Name, j.Cron, time.Duration(j.Length), j.Zone, j.Min, j.Max, time.Duration(j.Lead), j.Skip}
+	return nil
+}
+
+type duration time.Duration
+
+func (d duration) MarshalJSON() ([]byte, error) {
+	return json.Marshal(units.FormatDuration(time.Duration(d)))
+}
+
+func (d *duration) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	var text string
+	if json.Unmarshal(data, &text) != nil {
+		text = string(data) // a bare number, which gets the same advice as any other slip
+	}
+	parsed, err := units.ParseDuration(text)
+	*d = duration(parsed)
+	return err
+}

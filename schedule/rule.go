@@ -1,0 +1,133 @@
+package schedule
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// A Rule sets a minimum, a maximum or both while a window is open. It is plain
+// data; [New] checks it.
+type Rule struct {
+	// Name is unique within a schedule, and says which rule won.
+	Name string
+
+	// Cron, Length and Zone are the window, as for [NewWindow].
+	Cron   string
+	Length time.Duration
+	Zone   string
+
+	// Min and Max are node counts. Nil is "not set", which differs from 0.
+	Min, Max *int
+
+	// Lead raises the minimum this long before the window opens, so that nodes
+	// are ready on time. It never lowers anything early.
+	Lead time.Duration
+	// Skip lists the days on which the window does not open, on the zone's
+	// calendar: "2027-12-24" for one day, "12-24" for that day of every year.
+	// A window that opened the day before runs its course.
+	Skip []string
+}
+
+// Nodes returns a pointer to n, for [Rule.Min] and [Rule.Max].
+func Nodes(n int) *int { return &n }
+
+// A RuleError is one fault in one rule.
+type RuleError struct {
+	Index int    // of the rule, from 0
+	Name  string // of the rule
+	Field string // of [Rule], such as "Cron"
+	Err   error
+}
+
+// Error names the rule, the fault and the remedy.
+func (e *RuleError) Error() string {
+	return fmt.Sprintf("rule %d (%q): %v", e.Index, e.Name, e.Err)
+}
+
+// Unwrap returns the fault.
+func (e *RuleError) Unwrap() error { return e.Err }
+
+// unset stands for a nil bound in a compiled rule.
+const unset = -1
+
+// A rule is a Rule that has been checked and parsed.
+type rule struct {
+	name     string
+	min, max int
+	window   *Window
+	lead     time.Duration
+	early    *Window // the window with the lead added; nil without one
+}
+
+func (r Rule) compile(index int) (rule, []error) {
+	var faults []error
+	check := func(field string, err error) {
+		if err != nil {
+			faults = append(faults, &RuleError{Index: index, Name: r.Name, Field: field, Err: err})
+		}
+	}
+	bound := func(field string, n *int) int {
+		if n == nil {
+			return unset
+		}
+		if *n < 0 {
+			check(field, fmt.Errorf("%s %d is negative: give a number of nodes, or leave it out", strings.ToLower(field), *n))
+		}
+		return *n
+	}
+
+	if r.Name == "" {
+		check("Name", errors.New("the name is empty: give one, as reports say which rule won"))
+	}
+	c, err := parseCron(r.Cron)
+	if err == nil {
+		err = checkUnambiguous(r.Cron)
+	}
+	check("Cron", err)
+	check("Length", checkLength(r.Length))
+	zone, err := loadZone(r.Zone)
+	check("Zone", err)
+	skip, errs := parseDates(r.Skip)
+	for _, err := range errs {
+		check("Skip", err)
+	}
+	compiled := rule{name: r.Name, min: bound("Min", r.Min), max: bound("Max", r.Max), lead: r.Lead}
+	switch {
+	case r.Min == nil && r.Max == nil:
+		check("Min", errors.New("the rule sets nothing: give a minimum (0 counts), a maximum or both"))
+	case r.Min != nil && r.Max != nil && *r.Min > *r.Max:
+		check("Max", fmt.Errorf("max %d is below min %d: raise the one or lower the other", *r.Max, *r.Min))
+	}
+	switch {
+	case r.Lead < 0 || r.Lead > maxLength:
+		check("Lead", fmt.Errorf("lead %v is out of range: say how long before the start to order nodes, such as 5m", r.Lead))
+	case r.Lead > 0 && r.Min == nil:
+		check("Lead", errors.New("a lead only raises a minimum early: give a minimum, or drop the lead"))
+	}
+	if len(faults) > 0 {
+		return rule{}, faults
+	}
+
+	c.skip = skip
+	if !c.everFires() {
+		check("Skip", errors.New("every start is skipped, so the rule can never fire: skip fewer days, or drop the rule"))
+	}
+	compiled.window = newWindow(c, r.Length, zone)
+	if r.Lead > 0 {
+		compiled.early = newWindow(c, r.Length+r.Lead, zone)
+	}
+	return compiled, faults
+}
+
+// checkUnambiguous refuses "0 0 8 * * *", which is monthly here and daily to
+// those used to a seconds field. A year of "*" adds nothing, so nothing is lost.
+func checkUnambiguous(cron string) error {
+	parts := strings.Fields(cron)
+	rest, ok := withoutSeconds(parts)
+	if !ok || parts[0] != "0" || parts[5] != "*" {
+		return nil
+	}
+	return fmt.Errorf("cron %q reads two ways: write %q if the first field is seconds, or %q if the last is a year", cron, rest, strings.Join(parts[:5], " "))
+}
