@@ -1,0 +1,145 @@
+package fake
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nodescale/nodescale/provider"
+)
+
+// Unlimited lifts a stock or a quota.
+const Unlimited = -1
+
+// Servers is the quota that every machine draws on.
+const Servers = "servers"
+
+// A Cloud is one account. Make one with [NewCloud].
+type Cloud struct {
+	clock          *Clock // nil for time.Now
+	project        string
+	seed           uint64
+	duplicateNames bool
+
+	mu         sync.Mutex
+	listingLag time.Duration
+	deleteTime time.Duration
+	quotas     map[string]int
+	stocks     map[stockKey]*stock
+	groups     map[groupKey]*groupData
+	listed     []*machine // those that exist, or that a lagging listing still shows
+	history    []*machine
+	faults     []*activeFault
+	calls      []Call
+}
+
+// An Option sets up a [Cloud].
+type Option func(*Cloud)
+
+// WithClock runs the cloud on virtual time.
+func WithClock(clock *Clock) Option { return func(c *Cloud) { c.clock = clock } }
+
+// WithSeed seeds the cloud's chance events. The default is 0.
+func WithSeed(seed uint64) Option { return func(c *Cloud) { c.seed = seed } }
+
+// WithProject names the account; the default is "default". Give each cloud in a
+// test its own name, or a failure of one account is taken to cover the other.
+func WithProject(name string) Option { return func(c *Cloud) { c.project = name } }
+
+// WithDuplicateNames takes away the uniqueness guard, as on OpenStack. A repeated
+// order must then wait out the listing lag before it can create anything.
+func WithDuplicateNames() Option { return func(c *Cloud) { c.duplicateNames = true } }
+
+// NewCloud returns a well-behaved cloud with endless stock, on which machines
+// boot in a minute.
+func NewCloud(options ...Option) *Cloud {
+	c := &Cloud{project: "default", quotas: map[string]int{}, stocks: map[stockKey]*stock{}, groups: map[groupKey]*groupData{}}
+	for _, apply := range options {
+		apply(c)
+	}
+	return c
+}
+
+// SetQuota caps the machines that draw on the named limit: [Servers], or a name
+// in their [provider.Template.Limits]. Failed and deleting machines count.
+func (c *Cloud) SetQuota(name string, machines int) {
+	c.do(func(time.Time) { c.quotas[name] = machines })
+}
+
+// SetListingLag makes listings show the cloud as it was d ago.
+func (c *Cloud) SetListingLag(d time.Duration) { c.do(func(time.Time) { c.listingLag = d }) }
+
+// SetDeleteTime makes a removed machine linger for d, holding its stock and quota.
+func (c *Cloud) SetDeleteTime(d time.Duration) { c.do(func(time.Time) { c.deleteTime = d }) }
+
+// Preempt makes machines vanish now, without notice.
+func (c *Cloud) Preempt(ids ...string) {
+	c.do(func(now time.Time) {
+		for _, m := range c.listed {
+			if m.exists(now) && slices.Contains(ids, m.id) {
+				m.gone = now
+			}
+		}
+	})
+}
+
+// Machines returns what exists now, whoever owns it and whatever listings say.
+func (c *Cloud) Machines() []Machine { return c.machinesOf(nil) }
+
+// History returns every machine that was ever created, oldest first.
+func (c *Cloud) History() (machines []Machine) {
+	c.do(func(now time.Time) {
+		for _, m := range c.history {
+			machines = append(machines, m.snapshot(now))
+		}
+	})
+	return machines
+}
+
+// Inventory names everything that the account holds: for each machine
+// "server/ID", "port/ID" and "disk/ID".
+func (c *Cloud) Inventory() (names []string) {
+	for _, m := range c.Machines() {
+		names = append(names, "server/"+m.ID, "port/"+m.ID, "disk/"+m.ID)
+	}
+	return names
+}
+
+func (c *Cloud) machinesOf(group *groupData) (machines []Machine) {
+	c.do(func(now time.Time) {
+		machines = make([]Machine, 0, len(c.listed))
+		for _, m := range c.listed {
+			if m.exists(now) && (group == nil || m.group == group) {
+				machines = append(machines, m.snapshot(now))
+			}
+		}
+	})
+	return machines
+}
+
+// do runs f under the lock, with the cloud brought up to the present.
+func (c *Cloud) do(f func(now time.Time)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var now time.Time
+	if c.clock != nil {
+		now = c.clock.Now()
+	} else {
+		now = time.Now()
+	}
+	view := now.Add(-c.listingLag)
+	c.listed = slices.DeleteFunc(c.listed, func(m *machine) bool { return reached(m.gone, view) })
+	for _, m := range c.listed {
+		if m.queued && m.removed.IsZero() && m.exists(now) && c.shortage(m.group, m, now) == nil {
+			m.place(now)
+		}
+	}
+	f(now)
+}
+
+func (c *Cloud) defaultTemplate(name string) provider.Template {
+	return provider.Template{
+		Capacity: provider.Resources{provider.CPU: 4 * provider.Core, provider.Memory: 16 * provider.GiB, provider.Slots: 1},
+		Cloud:    "fake", Project: c.project, Location: name, MachineType: name,
+	}
+}

@@ -1,0 +1,141 @@
+package fake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nodescale/nodescale/provider"
+)
+
+// An Op is a kind of call.
+type Op string
+
+// The calls that a group makes to its cloud.
+const (
+	OpTemplate Op = "template"
+	OpList     Op = "list"
+	OpGrow     Op = "grow"
+	OpRemove   Op = "remove"
+	OpWithdraw Op = "withdraw"
+)
+
+// A Call is the record of one call.
+type Call struct {
+	Time    time.Time
+	Group   string
+	Op      Op
+	Order   provider.Order // for OpGrow
+	Created int            // machines that the call really made
+	IDs     []string       // for OpRemove and OpWithdraw
+	Err     error
+}
+
+// A Fault makes calls go wrong.
+type Fault struct {
+	// Op is the kind of call that it hits; empty for all.
+	Op Op
+	// From and Until are when it holds. A zero time leaves that end open.
+	From, Until time.Time
+	// Times is how many calls it hits; 0 for no limit.
+	Times int
+
+	// Err is what the call returns. The default is a plain error, with no class
+	// and an unknown outcome.
+	Err error
+	// LoseReply lets the call take effect before it fails.
+	LoseReply bool
+	// Hang holds the call until its context ends. A context's deadline is in
+	// real time, so with a [Clock] the call times out at once instead.
+	Hang bool
+}
+
+// Outage fails every call between two times with a transient error.
+func Outage(from, until time.Time) Fault {
+	return Fault{From: from, Until: until, Err: &provider.Error{
+		Class: provider.ClassTransient, Scope: provider.ScopeProject, Code: "unavailable", Message: "the service is unavailable",
+	}}
+}
+
+// Throttle refuses the next call of a kind, and tells the caller to wait.
+func Throttle(op Op, retryAfter time.Duration) Fault {
+	return Fault{Op: op, Times: 1, Err: &provider.Error{
+		Class: provider.ClassRateLimited, Scope: provider.ScopeProject, Refused: true, RetryAfter: retryAfter,
+		Code: "rate_limit_exceeded", Message: "too many requests",
+	}}
+}
+
+type activeFault struct {
+	Fault
+	group *groupData // nil for all
+	hits  int
+}
+
+// Inject adds a fault to every group. Where several apply, the oldest is used.
+func (c *Cloud) Inject(f Fault) { c.inject(f, nil) }
+
+// Inject adds a fault to this group alone.
+func (g *Group) Inject(f Fault) { g.cloud.inject(f, g.groupData) }
+
+func (c *Cloud) inject(f Fault, group *groupData) {
+	if f.Err == nil {
+		f.Err = errors.New("connection reset by peer")
+	}
+	c.do(func(time.Time) { c.faults = append(c.faults, &activeFault{Fault: f, group: group}) })
+}
+
+// ClearFaults takes away every injected fault.
+func (c *Cloud) ClearFaults() { c.do(func(time.Time) { c.faults = nil }) }
+
+// Calls returns the calls of the given kinds, or all, in the order of arrival.
+func (c *Cloud) Calls(ops ...Op) (calls []Call) {
+	c.do(func(time.Time) {
+		for _, call := range c.calls {
+			if len(ops) == 0 || slices.Contains(ops, call.Op) {
+				calls = append(calls, call)
+			}
+		}
+	})
+	return calls
+}
+
+// call runs effect under the cloud's lock unless a fault prevents it, and records
+// the call. Heard tells effect whether the caller will learn of the outcome.
+func (g *Group) call(ctx context.Context, call Call, effect func(call *Call, heard bool) error) error {
+	if err := ctx.Err(); err != nil {
+		return &provider.Error{Class: provider.ClassTransient, Refused: true, Message: "not sent: " + err.Error(), Err: err}
+	}
+	c := g.cloud
+	var fault Fault
+	c.do(func(now time.Time) {
+		call.Time, call.Group = now, g.name
+		fault = c.hit(g.groupData, call)
+		if fault.Err == nil || fault.LoseReply {
+			call.Err = effect(&call, fault.Err == nil)
+		}
+		if fault.Hang {
+			call.Err = fmt.Errorf("no reply: %w", context.DeadlineExceeded)
+		} else if fault.Err != nil {
+			call.Err = fault.Err
+		}
+		c.calls = append(c.calls, call)
+	})
+	if fault.Hang && c.clock == nil {
+		<-ctx.Done()
+		return fmt.Errorf("no reply: %w", ctx.Err())
+	}
+	return call.Err
+}
+
+func (c *Cloud) hit(group *groupData, call Call) Fault {
+	for _, f := range c.faults {
+		aimed := (f.group == nil || f.group == group) && (f.Op == "" || f.Op == call.Op)
+		if aimed && (span{f.From, f.Until}).holds(call.Time) && (f.Times == 0 || f.hits < f.Times) {
+			f.hits++
+			return f.Fault
+		}
+	}
+	return Fault{}
+}

@@ -1,0 +1,152 @@
+package fake
+
+import (
+	"cmp"
+	"hash/fnv"
+	"math/rand/v2"
+	"time"
+
+	"github.com/nodescale/nodescale/provider"
+)
+
+// A Group is a [provider.NodeGroup] and a [provider.Withdrawer] on a [Cloud], with
+// methods to script it.
+//
+// Like a real provider it remembers what it created and removed, which covers up
+// a lagging listing. Asking the cloud for the same group again returns a value
+// with none of that memory, as after a restart.
+type Group struct {
+	cloud *Cloud
+	*groupData
+
+	// Guarded by cloud.mu.
+	accepted    []*machine
+	removed     map[*machine]bool
+	hasTemplate bool
+}
+
+type groupKey struct{ owner, name string }
+
+// groupData is the cloud's side of a group.
+type groupData struct {
+	groupKey
+	prefix   string // of its machines' IDs
+	serial   int
+	random   *rand.Rand
+	template provider.Template
+	stock    *stock
+
+	bootTime, shortageDelay, meanLifetime time.Duration
+	shortage                              Shortage
+	failedBoots, duds                     float64
+}
+
+// Group returns the named group, and makes it if need be. A new group's nodes
+// have 4 cores, 16 GiB and one slot, and a machine type and location of their own.
+func (c *Cloud) Group(name string) *Group { return c.OwnedGroup("", name) }
+
+// OwnedGroup is [Cloud.Group] for one of several fleets that share the account.
+func (c *Cloud) OwnedGroup(owner, name string) *Group {
+	g := &Group{cloud: c, removed: map[*machine]bool{}}
+	c.do(func(time.Time) {
+		key := groupKey{owner, name}
+		if c.groups[key] == nil {
+			c.groups[key] = c.newGroupData(key)
+		}
+		g.groupData = c.groups[key]
+	})
+	return g
+}
+
+func (c *Cloud) newGroupData(key groupKey) *groupData {
+	prefix := key.name + "-"
+	if key.owner != "" {
+		prefix = key.owner + "." + prefix
+	}
+	// Each group has its own stream, so the order of calls to others is no matter.
+	stream := fnv.New64a()
+	_, _ = stream.Write([]byte(prefix)) // a hash never fails to write
+	template := c.defaultTemplate(key.name)
+	return &groupData{
+		groupKey: key, prefix: prefix, random: rand.New(rand.NewPCG(c.seed, stream.Sum64())),
+		template: template, stock: c.stockOf(template), bootTime: time.Minute,
+	}
+}
+
+// SetTemplate sets the group's template. An empty capacity, cloud, project,
+// location or machine type keeps its default. Stock belongs to the type and
+// location, so call this before [Group.SetStock] and [Group.SellOut].
+func (g *Group) SetTemplate(t provider.Template) {
+	base := g.cloud.defaultTemplate(g.name)
+	if t.Capacity == nil {
+		t.Capacity = base.Capacity
+	}
+	t.Cloud, t.Project = cmp.Or(t.Cloud, base.Cloud), cmp.Or(t.Project, base.Project)
+	t.Location, t.MachineType = cmp.Or(t.Location, base.Location), cmp.Or(t.MachineType, base.MachineType)
+	g.cloud.do(func(time.Time) { g.template, g.stock = t, g.cloud.stockOf(t) })
+}
+
+// SetStock caps the machines of the group's type and location that can exist at
+// once. Those that already exist stay.
+func (g *Group) SetStock(machines int) { g.cloud.do(func(time.Time) { g.stock.machines = machines }) }
+
+// SellOut leaves the group's type and location with no stock between two times.
+func (g *Group) SellOut(from, until time.Time) {
+	g.cloud.do(func(time.Time) { g.stock.soldOut = append(g.stock.soldOut, span{from, until}) })
+}
+
+// SetShortage sets how the group runs out, and how long a late failure takes to show.
+func (g *Group) SetShortage(s Shortage, after time.Duration) {
+	g.cloud.do(func(time.Time) { g.shortage, g.shortageDelay = s, after })
+}
+
+// SetBootTime sets how long new machines stay pending.
+func (g *Group) SetBootTime(d time.Duration) { g.cloud.do(func(time.Time) { g.bootTime = d }) }
+
+// SetFailedBoots makes a share of new machines, from 0 to 1, fail when they
+// should have come up.
+func (g *Group) SetFailedBoots(share float64) { g.cloud.do(func(time.Time) { g.failedBoots = share }) }
+
+// SetDuds makes a share of new machines, from 0 to 1, a [Machine.Dud].
+func (g *Group) SetDuds(share float64) { g.cloud.do(func(time.Time) { g.duds = share }) }
+
+// SetPreemption makes new machines vanish at random, after running for the given
+// time on average. Zero turns it off.
+func (g *Group) SetPreemption(meanLifetime time.Duration) {
+	g.cloud.do(func(time.Time) { g.meanLifetime = meanLifetime })
+}
+
+// Add puts n running machines into the group, whatever the stock, and returns
+// their IDs.
+func (g *Group) Add(n int) (ids []string) {
+	g.cloud.do(func(now time.Time) {
+		for range n {
+			m := g.cloud.create(g.groupData, "", now)
+			m.placed, m.up, m.bootFails, m.dud = now, now, false, false
+			ids = append(ids, m.id)
+		}
+	})
+	return ids
+}
+
+// AddForeign makes a running machine with no ownership mark, as a person would by
+// hand. Its name is also its ID.
+func (c *Cloud) AddForeign(name string) {
+	c.do(func(now time.Time) {
+		m := c.create(c.newGroupData(groupKey{}), "", now)
+		m.id, m.placed, m.up = name, now, now
+	})
+}
+
+// Machines returns the group's machines that exist now, whatever listings say.
+func (g *Group) Machines() []Machine { return g.cloud.machinesOf(g.groupData) }
+
+// Size returns the number of the group's machines that exist and have not been removed.
+func (g *Group) Size() (n int) {
+	for _, m := range g.Machines() {
+		if m.Removed.IsZero() {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,168 @@
+package fake
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nodescale/nodescale/provider"
+)
+
+// Name returns the group's name.
+func (g *Group) Name() string { return g.name }
+
+// Template returns the group's template. It is a call to the cloud only until it
+// has succeeded once, as a real provider caches it.
+func (g *Group) Template(ctx context.Context) (t provider.Template, err error) {
+	cached := false
+	g.cloud.do(func(time.Time) { t, cached = g.template, g.hasTemplate })
+	if cached {
+		return t, nil
+	}
+	err = g.call(ctx, Call{Op: OpTemplate}, func(_ *Call, heard bool) error {
+		g.hasTemplate = heard
+		return nil
+	})
+	if err != nil {
+		return provider.Template{}, err
+	}
+	return t, nil
+}
+
+// Instances lists the group, as late as the cloud's listing lag makes it.
+func (g *Group) Instances(ctx context.Context) (instances []provider.Instance, err error) {
+	err = g.call(ctx, Call{Op: OpList}, func(call *Call, _ bool) error {
+		instances = g.list(call.Time)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return instances, nil
+}
+
+func (g *Group) list(now time.Time) (instances []provider.Instance) {
+	view := now.Add(-g.cloud.listingLag)
+	for _, m := range g.cloud.listed {
+		if m.group == g.groupData && !m.created.After(view) {
+			in := m.instance(view)
+			if g.removed[m] {
+				in.State, in.Err = provider.StateDeleting, nil
+			}
+			instances = append(instances, in)
+		}
+	}
+	g.accepted = slices.DeleteFunc(g.accepted, func(m *machine) bool { return !m.removed.IsZero() && !m.exists(view) || m.delivered(view) })
+	for _, m := range g.accepted {
+		in := m.instance(m.created.Add(-1))
+		switch {
+		case !m.exists(view):
+			in.State, in.Err = provider.StateFailed, instanceError("vanished", "the machine vanished before it was delivered")
+		case !m.created.After(view):
+			continue
+		}
+		instances = append(instances, in)
+	}
+	return instances
+}
+
+// Grow makes the members that the order lacks, one at a time, until something
+// runs out.
+func (g *Group) Grow(ctx context.Context, o provider.Order) (accepted int, err error) {
+	err = g.call(ctx, Call{Op: OpGrow, Order: o}, func(call *Call, heard bool) error {
+		members, err := g.fill(call)
+		if heard {
+			accepted = len(members)
+			g.remember(members)
+		}
+		return err
+	})
+	return accepted, err
+}
+
+func (g *Group) fill(call *Call) (members []*machine, err error) {
+	c, o, now := g.cloud, call.Order, call.Time
+	if o.ID == "" || o.Count < 0 {
+		return nil, &provider.Error{Class: provider.ClassInvalidConfig, Refused: true, Message: "an order needs an ID and a count of 0 or more"}
+	}
+	for _, m := range c.listed {
+		if m.group != g.groupData || m.order != o.ID || !m.exists(now) {
+			continue
+		}
+		// With unique names, a second create fails and so reveals the first.
+		if !c.duplicateNames || !m.created.After(now.Add(-c.listingLag)) || slices.Contains(g.accepted, m) {
+			members = append(members, m)
+		}
+	}
+	if wait := o.UnsureSince.Add(c.listingLag).Sub(now); c.duplicateNames && wait > 0 && len(members) < o.Count {
+		return members, &provider.Error{Class: provider.ClassConflict, Refused: true, RetryAfter: wait, Message: "an earlier attempt may not be listed yet"}
+	}
+	for len(members) < o.Count {
+		m, err := c.deliver(g.groupData, o.ID, now)
+		if err != nil {
+			return members, err
+		}
+		members = append(members, m)
+		call.Created++
+	}
+	return members, nil
+}
+
+func (g *Group) remember(members []*machine) {
+	for _, m := range members {
+		if !g.removed[m] && !slices.Contains(g.accepted, m) {
+			g.accepted = append(g.accepted, m)
+		}
+	}
+}
+
+// Remove deletes the group's machines with the given IDs.
+func (g *Group) Remove(ctx context.Context, ids ...string) error {
+	_, err := g.remove(ctx, OpRemove, ids)
+	return err
+}
+
+// Withdraw deletes those of the machines that are not running yet.
+func (g *Group) Withdraw(ctx context.Context, ids ...string) (withdrawn []string, err error) {
+	return g.remove(ctx, OpWithdraw, ids)
+}
+
+func (g *Group) remove(ctx context.Context, op Op, ids []string) (gone []string, err error) {
+	err = g.call(ctx, Call{Op: op, IDs: slices.Clone(ids)}, func(call *Call, heard bool) error {
+		failed := map[string]error{}
+		for _, id := range ids {
+			m := g.cloud.find(id)
+			switch {
+			case m == nil:
+			case m.group != g.groupData:
+				failed[id] = &provider.Error{
+					Class: provider.ClassInvalidConfig, Scope: provider.ScopeInstance, Refused: true,
+					Message: fmt.Sprintf("group %s does not own it", g.name),
+				}
+				continue
+			case op == OpWithdraw && m.instance(call.Time).State == provider.StateRunning:
+				continue
+			default:
+				m.remove(call.Time, g.cloud.deleteTime)
+				g.removed[m] = g.removed[m] || heard
+			}
+			if heard {
+				gone = append(gone, id)
+				g.accepted = slices.DeleteFunc(g.accepted, func(m *machine) bool { return m.id == id })
+			}
+		}
+		if len(failed) > 0 {
+			return &provider.RemoveError{Failed: failed}
+		}
+		return nil
+	})
+	return gone, err
+}
+
+func (c *Cloud) find(id string) *machine {
+	if i := slices.IndexFunc(c.listed, func(m *machine) bool { return m.id == id }); i >= 0 {
+		return c.listed[i]
+	}
+	return nil
+}
