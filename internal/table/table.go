@@ -1,0 +1,131 @@
+// Package table reads CSV files as spreadsheets save them.
+package table
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+	"unicode/utf16"
+)
+
+const (
+	maxBytes = 256 << 20
+	// maxPreamble is how many lines of titles and notes may come before the header.
+	maxPreamble = 50
+)
+
+// ErrNoHeader says that no line looked like the header.
+var ErrNoHeader = errors.New("no header row found")
+
+// A Table is the rows below a header.
+type Table struct {
+	Header    []string
+	Delimiter rune
+
+	reader         *csv.Reader
+	preamble, line int
+}
+
+// Open finds the first line that is a header under a comma, semicolon or tab.
+func Open(r io.Reader, isHeader func(cells []string) bool) (*Table, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxBytes {
+		return nil, fmt.Errorf("it is larger than %d MiB: split it", maxBytes>>20)
+	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decode(data))
+	for skipped := 0; skipped < maxPreamble && text != ""; skipped++ {
+		line, rest, _ := strings.Cut(text, "\n")
+		for _, delimiter := range ",;\t" {
+			cells, err := newReader(line, delimiter).Read()
+			if err == nil && len(cells) > 1 && isHeader(trim(cells)) {
+				return &Table{Header: cells, Delimiter: delimiter, reader: newReader(rest, delimiter), preamble: skipped + 1, line: skipped + 1}, nil
+			}
+		}
+		text = rest
+	}
+	return nil, ErrNoHeader
+}
+
+func newReader(text string, delimiter rune) *csv.Reader {
+	r := csv.NewReader(strings.NewReader(text))
+	r.Comma, r.Comment, r.FieldsPerRecord, r.TrimLeadingSpace = delimiter, '#', -1, delimiter != '\t'
+	return r
+}
+
+// Line returns the line of the header, or of the last row or error, counting from 1.
+func (t *Table) Line() int { return t.line }
+
+// Rows yields each row that is not blank, trimmed and at least as wide as the header.
+func (t *Table) Rows() iter.Seq2[[]string, error] {
+	return func(yield func([]string, error) bool) {
+		for {
+			row, err := t.next()
+			if errors.Is(err, io.EOF) || (err != nil || row != nil) && !yield(row, err) {
+				return
+			}
+		}
+	}
+}
+
+func (t *Table) next() ([]string, error) {
+	row, err := t.reader.Read()
+	if syntax := (*csv.ParseError)(nil); errors.As(err, &syntax) {
+		t.line = t.preamble + syntax.StartLine
+		return nil, fmt.Errorf("%w: quote the whole cell, and double any quote inside it", syntax.Err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	line, _ := t.reader.FieldPos(0)
+	t.line = t.preamble + line
+	switch cells, columns := filled(trim(row)), filled(t.Header); {
+	case cells == 0, slices.Equal(row, t.Header): // as when files are joined
+		return nil, nil
+	case cells > len(t.Header), len(row) < columns:
+		return nil, fmt.Errorf("it has %d cells and the header has %d: give each row every column, and quote cells that hold a %q", len(row), columns, t.Delimiter)
+	}
+	return append(row, make([]string, max(len(t.Header)-len(row), 0))...), nil
+}
+
+// filled returns the number of cells up to the last one that is not empty.
+func filled(cells []string) int {
+	n := len(cells)
+	for n > 0 && cells[n-1] == "" {
+		n--
+	}
+	return n
+}
+
+func trim(cells []string) []string {
+	for i, cell := range cells {
+		cells[i] = strings.TrimSpace(cell)
+	}
+	return cells
+}
+
+// decode goes by the byte order mark. With none the text is UTF-8.
+func decode(data []byte) string {
+	var order binary.ByteOrder
+	switch {
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
+		order = binary.LittleEndian
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+		order = binary.BigEndian
+	default:
+		return strings.TrimPrefix(string(data), "\ufeff")
+	}
+	units := make([]uint16, len(data)/2-1)
+	for i := range units {
+		units[i] = order.Uint16(data[2+2*i:])
+	}
+	return string(utf16.Decode(units))
+}

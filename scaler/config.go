@@ -1,0 +1,129 @@
+package scaler
+
+import (
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/nodescale/nodescale/expander"
+	"github.com/nodescale/nodescale/provider"
+	"github.com/nodescale/nodescale/ratelimit"
+	"github.com/nodescale/nodescale/schedule"
+)
+
+// Config is a scaling policy and its surroundings. Only Pools is required.
+type Config struct {
+	Pools []Pool
+	// Pacing holds batch limits by name. Each applies to all groups that name
+	// it together, across pools, and is shared fairly among them.
+	Pacing map[string]ratelimit.Batch
+	// Backoff says how long a group is avoided after a failure.
+	Backoff expander.BackoffPolicy
+
+	// Interval is the longest time between passes. The default is 10 seconds.
+	Interval time.Duration
+	// CallTimeout is the deadline of each call to a cloud, a workload or the
+	// store. The default is 30 seconds.
+	CallTimeout time.Duration
+	// ListingLag is how long a new machine may be missing from a cloud's listing.
+	// An order is counted for this long even if nothing shows for it. The default
+	// is 2 minutes.
+	ListingLag time.Duration
+	// DryRun reports what would be done, and changes nothing, not even the store.
+	DryRun bool
+
+	// The fields below are fixed by New; Update ignores them.
+
+	// Store keeps state across restarts. The default keeps it in memory.
+	Store Store
+	// Logger receives every decision. The default is [slog.Default].
+	Logger *slog.Logger
+	// OnReport is called at the end of every pass, before the next can begin.
+	OnReport func(Report)
+	// Now is the clock. The default is [time.Now].
+	Now func() time.Time
+	// Rand makes order IDs. Set it only to repeat a simulation: on a real cloud,
+	// IDs must differ from run to run.
+	Rand rand.Source
+}
+
+// A Pool is a workload and the groups that may serve it.
+type Pool struct {
+	Name     string
+	Workload Workload
+	// Groups are the ways to get nodes. The first listed wins a tie.
+	Groups []Group
+	// Expander chooses among the groups. The default is by priority, then least
+	// waste. It also says which nodes are least preferred when shrinking.
+	Expander expander.Filter
+
+	// Min and Max bound the nodes of all groups together. Max is required, and
+	// counts every machine that is not being deleted, failed ones too.
+	Min, Max int
+	// Schedule replaces Min and lowers Max at set times.
+	Schedule []schedule.Rule
+	Headroom Headroom
+
+	// Pacing and RemovalPacing are the defaults for the pool's groups.
+	Pacing, RemovalPacing string
+	// Overflow lets demand spill into other groups while the preferred one is
+	// paced. By default it waits its turn.
+	Overflow bool
+	// MoveBack is how many nodes at a time are replaced by nodes of a more
+	// preferred group, replacement first. The default, 0, moves none.
+	MoveBack int
+
+	// ProvisionTimeout is how long an instance may stay pending, and how long a
+	// group may answer "wait". The default is 15 minutes.
+	ProvisionTimeout time.Duration
+	// JoinTimeout is how long a running machine may take to join the workload.
+	// The default is 10 minutes.
+	JoinTimeout time.Duration
+	// IdleTimeout is how long a node must go unneeded before it is removed. The
+	// default is 10 minutes; see [Immediately].
+	IdleTimeout time.Duration
+	// BillingMargin applies to groups that are billed by the started period: an
+	// idle node is removed only this close to the end of one. The default is 5
+	// minutes. A margin of a whole period turns this off.
+	BillingMargin time.Duration
+	// MaxDraining is how many busy nodes, and how many empty ones, may be closed
+	// at once. The default is 10.
+	MaxDraining int
+	// DrainTimeout is how long a move back waits for a node to empty before it
+	// reopens the node, and then how long it leaves it alone. The default is 1 hour.
+	DrainTimeout time.Duration
+	// ForceAfter removes a node that is above a maximum once it has been closed
+	// for this long, and so kills its work. The default, 0, never does.
+	ForceAfter time.Duration
+}
+
+// Immediately is an IdleTimeout of no time at all, as 0 selects the default.
+const Immediately time.Duration = 1
+
+// A Group is a node group's place in a pool. A node group is in one pool only.
+type Group struct {
+	Nodes provider.NodeGroup
+	// Priority is for the expander. Higher is preferred.
+	Priority int
+	// Min is the fewest nodes in this group. While the group cannot supply them,
+	// others make up the number.
+	Min int
+	// Max is the most nodes in this group; nil for no limit but the pool's. Use
+	// AtMost(0) to empty a group before taking it out of the config.
+	Max *int
+	// Pacing names the limit in [Config.Pacing] for creates, and RemovalPacing
+	// the one for removals, to which its booting cap does not apply.
+	Pacing, RemovalPacing string
+}
+
+// AtMost returns a pointer to n, for [Group.Max].
+func AtMost(n int) *int { return &n }
+
+// Headroom is spare room, kept as if Count more requests were waiting.
+type Headroom struct {
+	Resources provider.Resources // of one request
+	Count     int
+	// WhileBusy keeps it only while some work runs or waits, so that the pool
+	// can still go to zero.
+	WhileBusy bool
+}

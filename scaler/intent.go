@@ -1,0 +1,210 @@
+package scaler
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nodescale/nodescale/provider"
+)
+
+const (
+	// maxOrderFailures is how often an order may fail, with no progress, before
+	// that is a failure of its group.
+	maxOrderFailures = 3
+	// retryDelay is the wait after a failed call, unless the cloud names a longer one.
+	retryDelay = 5 * time.Second
+)
+
+// intend returns the state to save before a plan is carried out. It assumes the
+// worst, since a crash may come at any point: that each order was placed and its
+// answer lost, and that each node was closed.
+func intend(p *policy, before *state, pl plan) *state {
+	s := before.clone()
+	for _, a := range pl.actions {
+		g := s.group(a.Group)
+		if limit := a.limit(); limit != "" {
+			s.Batches[limit] = p.pacing[limit].Record(s.Batches[limit], a.Count, pl.at)
+		}
+		if a.Kind == Grow {
+			if g.order(a.order.ID) == nil {
+				g.Orders = append(g.Orders, order{ID: a.order.ID, Count: a.order.Count, Placed: pl.at})
+			}
+			// A call begins within one timeout and ends within another.
+			o, latest := g.order(a.order.ID), pl.at.Add(2*p.callTimeout)
+			o.Reached, o.UnsureSince, o.RepeatAt = latest, latest, latest
+		}
+		for _, id := range a.Instances {
+			g.update(id, func(r *nodeRecord) {
+				switch o := g.order(r.Order); {
+				case a.Kind == Close:
+					r.ClosedAt = cmp.Or(r.ClosedAt, pl.at)
+				case a.Kind == Reopen:
+					r.ClosedFor = ""
+				case o != nil:
+					o.RepeatAt = time.Time{} // a repeat would replace the member
+				}
+			})
+		}
+	}
+	return s
+}
+
+// A settlement replaces an intent with what really happened.
+type settlement struct {
+	ledger
+	seen *observation
+}
+
+// settle returns the state after the results, and the decisions to report. It notes
+// in seen what was done, for the later rounds of the pass.
+func settle(p *policy, intent *state, seen *observation, planned time.Time, results []result) (*state, []Decision) {
+	s := settlement{ledger: ledger{policy: p, state: intent.clone()}, seen: seen}
+	for _, r := range results {
+		s.now = later(r.at, planned)
+		used := r.Count
+		switch {
+		case r.put:
+			used = 0
+			s.putOff(r)
+		case r.Kind == Grow:
+			used = s.grown(r)
+		default:
+			s.touched(r)
+		}
+		s.restamp(r, planned, used)
+	}
+	return s.state, s.events
+}
+
+// restamp moves an action's share of a batch to when the call ended, which holds the
+// limit at the wire, and gives back what went unused.
+func (s *settlement) restamp(r result, planned time.Time, used int) {
+	limit := r.limit()
+	if limit == "" {
+		return
+	}
+	history := s.state.Batches[limit]
+	for i, e := range history {
+		if e.At.Equal(planned) && e.Count == r.Count {
+			history = slices.Delete(history, i, i+1)
+			break
+		}
+	}
+	s.state.Batches[limit] = s.policy.pacing[limit].Record(history, used, s.now)
+}
+
+func (s *settlement) putOff(r result) {
+	g := s.state.group(r.Group)
+	if r.Kind != Grow {
+		return
+	}
+	if r.before.ID != "" {
+		*g.order(r.order.ID) = r.before
+	} else {
+		g.Orders = slices.DeleteFunc(g.Orders, func(o order) bool { return o.ID == r.order.ID })
+	}
+}
+
+// grown settles an order, and returns how many creates count against its pacing.
+func (s *settlement) grown(r result) (used int) {
+	g, template := s.state.group(r.Group), s.seen.groups[r.Group].template
+	o := g.order(r.order.ID)
+	progress := min(max(r.accepted-o.Accepted, 0), o.Count-o.Accepted)
+	o.Accepted += progress
+	o.Reached, o.UnsureSince, o.RepeatAt = s.now, r.order.UnsureSince, time.Time{}
+	if progress > 0 {
+		o.Failures, g.WaitSince = 0, time.Time{}
+		d := r.Decision
+		d.Count = progress
+		s.events = append(s.events, d)
+	}
+	if o.Accepted == o.Count {
+		o.UnsureSince = time.Time{}
+		return r.Count
+	}
+
+	err := r.err
+	if err == nil {
+		err = errors.New("the provider accepted fewer than were ordered, and gave no error")
+	}
+	e := provider.Describe(err)
+	if !e.Refused {
+		o.UnsureSince = s.now
+	} else if progress == 0 && r.before.ID != "" {
+		o.Reached = r.before.Reached
+	}
+	failure := Decision{Kind: Fail, Reason: ReasonCallFailed, Pool: r.Pool, Group: r.Group, Order: o.ID, Count: o.Count - o.Accepted, Class: e.Class, Detail: err.Error()}
+	switch {
+	case asksToWait(e):
+		failure.Until = s.wait(r.group, template, err)
+		if !o.UnsureSince.IsZero() {
+			o.RepeatAt = failure.Until
+		}
+	case blamesGroup(e):
+		failure.Until = s.backOff(r.group, template, err)
+	case o.Failures+1 < maxOrderFailures:
+		o.Failures++
+		o.RepeatAt = s.now.Add(max(e.RetryAfter, time.Duration(o.Failures)*retryDelay))
+		if failure.Until = o.RepeatAt; o.Accepted > 0 {
+			o.UnsureSince = s.now // after a restart, the members so far may not be listed
+		}
+	default:
+		failure.Until = s.backOff(r.group, template, groupFailure(e.Class, "an order failed %d times: %v", maxOrderFailures, err))
+	}
+	s.events = append(s.events, failure)
+
+	// A plain "no" costs the cloud little, and must not make the fallback wait. An
+	// attempt on a cloud in distress counts in full.
+	if e.Refused && (blamesGroup(e) || e.Class == provider.ClassConflict) {
+		return min(progress, r.Count)
+	}
+	return r.Count
+}
+
+// touched settles an action on named instances.
+func (s *settlement) touched(r result) {
+	g := s.state.group(r.Group)
+	for _, id := range r.Instances {
+		s.seen.acted[nodeKey{r.Group, id}] = r.Kind
+	}
+	for _, id := range r.done {
+		g.update(id, func(n *nodeRecord) {
+			switch r.Kind {
+			case Close:
+				n.ClosedFor = r.Reason
+			case Reopen:
+				n.ClosedAt = time.Time{}
+			case Withdraw, Remove:
+				*n = nodeRecord{Order: n.Order, RemovedAt: s.now}
+			default:
+			}
+		})
+	}
+	if d := r.Decision; len(r.done) > 0 {
+		d.Instances, d.Count = r.done, len(r.done)
+		s.events = append(s.events, d)
+	}
+
+	failure := Decision{Kind: Fail, Reason: ReasonCallFailed, Pool: r.Pool, Group: r.Group}
+	for _, id := range r.Instances {
+		err := r.failed[id]
+		if err == nil {
+			continue
+		}
+		e := provider.Describe(err)
+		retryAt := s.now.Add(max(e.RetryAfter, retryDelay))
+		if e.Class.Misconfigured() {
+			retryAt = later(retryAt, s.now.Add(time.Minute))
+		}
+		s.seen.acted[nodeKey{r.Group, id}] = Fail
+		g.update(id, func(n *nodeRecord) { n.RetryAt = retryAt })
+		failure.Instances, failure.Count = append(failure.Instances, id), failure.Count+1
+		failure.Class, failure.Until, failure.Detail = e.Class, retryAt, fmt.Sprintf("%s: %v", r.Kind, err)
+	}
+	if failure.Count > 0 {
+		s.events = append(s.events, failure)
+	}
+}

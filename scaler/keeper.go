@@ -1,0 +1,117 @@
+package scaler
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nodescale/nodescale/expander"
+)
+
+// stateFormat is the version of the stored JSON.
+const stateFormat = 1
+
+// A keeper holds the state in memory and keeps it in step with the store. The
+// states that it hands out are never modified.
+type keeper struct {
+	store   Store // nil if the state lives in memory only
+	current *state
+	stored  *state // as last read or written; nil until a load has worked
+	version string
+}
+
+func (k *keeper) load(ctx context.Context, timeout time.Duration, dryRun bool) error {
+	if k.store == nil {
+		k.stored = k.current
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	data, version, err := k.store.Load(ctx)
+	if err != nil {
+		return fmt.Errorf("load state: %w", err)
+	}
+	if k.stored != nil && version == k.version {
+		return nil
+	}
+	stored := (&state{}).clone()
+	if version != "" || len(data) > 0 {
+		if stored, err = decodeState(data); err != nil {
+			return fmt.Errorf("load state: %w", err)
+		}
+	}
+	unsaved := len(k.current.Groups) > 0 && (k.stored == nil || version == "" || !k.current.equal(k.stored))
+	if unsaved && !dryRun {
+		k.current = k.current.clone()
+		k.current.merge(stored)
+	} else {
+		k.current = stored
+	}
+	k.stored, k.version = stored, version
+	return nil
+}
+
+// save writes s if the store still holds what was last read.
+func (k *keeper) save(ctx context.Context, timeout time.Duration, s *state) error {
+	if k.store == nil {
+		return nil
+	}
+	data, err := json.Marshal(s)
+	if err != nil {
+		return fmt.Errorf("encode state: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	version, err := k.store.Save(ctx, data, k.version)
+	if err != nil {
+		return fmt.Errorf("save state: %w", err)
+	}
+	k.stored, k.version = s, version
+	return nil
+}
+
+func (k *keeper) unsaved() bool { return k.store != nil && !k.current.equal(k.stored) }
+
+// forgive drops the backoffs that wait for a person, who may just have acted.
+func (k *keeper) forgive() {
+	k.current = k.current.clone()
+	k.current.Backoff = slices.DeleteFunc(k.current.Backoff, func(f expander.Failure) bool { return f.Class.Misconfigured() })
+}
+
+func decodeState(data []byte) (*state, error) {
+	var head struct {
+		Format int `json:"format"`
+	}
+	if json.Unmarshal(data, &head) == nil && head.Format > stateFormat {
+		return nil, fmt.Errorf("it has format %d, and this release reads up to %d: upgrade nodescale; the state is left as it is", head.Format, stateFormat)
+	}
+	var s state
+	err := json.Unmarshal(data, &s)
+	if err == nil {
+		err = s.check()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it is damaged (%w): restore it, or delete it to start afresh, which loses only timers and backoff", err)
+	}
+	return s.clone(), nil
+}
+
+func (s *state) check() error {
+	if s.Format < 1 {
+		return errors.New("it has no format number")
+	}
+	for name, g := range s.Groups {
+		if g == nil {
+			return fmt.Errorf("group %q is null", name)
+		}
+		for _, o := range g.Orders {
+			if o.ID == "" || o.Count < 1 || o.Count > maxNodes || o.Accepted < 0 || o.Accepted > o.Count {
+				return fmt.Errorf("order %q of group %q has %d of %d accepted", o.ID, name, o.Accepted, o.Count)
+			}
+		}
+	}
+	return nil
+}

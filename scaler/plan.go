@@ -1,0 +1,155 @@
+package scaler
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nodescale/nodescale/provider"
+	"github.com/nodescale/nodescale/ratelimit"
+)
+
+// orphanMemory is how long a group that left the config is remembered and reported.
+const orphanMemory = 7 * 24 * time.Hour
+
+// An input is everything that a plan depends on.
+type input struct {
+	policy *policy
+	state  *state
+	seen   *observation
+	now    time.Time
+	nonce  uint64
+	// storeDown blocks removals. If the state has never been loaded, orders also
+	// wait for unloadedUntil, by when any that it holds have shown in listings.
+	storeDown     bool
+	unloadedUntil time.Time
+}
+
+// A plan is what to do next, and why nothing more.
+type plan struct {
+	at      time.Time
+	state   *state // brought up to date with the observation, not yet with the actions
+	actions []action
+	wake    time.Time
+	pools   []PoolReport
+
+	failures []Decision // newly noticed
+	skips    []Decision
+	standing []Decision // what is kept, unmet or out of sight
+}
+
+// An action is a decision with what it takes to carry it out.
+type action struct {
+	Decision
+	group  *group
+	nodes  []Node
+	order  provider.Order
+	before order // as saved, if this is a repeat
+}
+
+// limit names the batch limit that the action counts against.
+func (a action) limit() string {
+	switch a.Kind {
+	case Grow:
+		return a.group.Pacing
+	case Withdraw, Remove:
+		return a.group.RemovalPacing
+	default:
+		return ""
+	}
+}
+
+type planner struct {
+	ledger
+	in     input
+	seenAt time.Time
+	out    plan
+	groups []*groupPlan // of all pools
+}
+
+// makePlan is the planner. It is a pure function: it reads no clock, calls nothing
+// but the pools' expanders, and leaves its input as it is.
+func makePlan(in input) plan {
+	p := &planner{ledger: ledger{policy: in.policy, state: in.state.clone(), now: in.now}, in: in, seenAt: in.seen.at}
+	p.out = plan{at: in.now, state: p.state, wake: in.now.Add(in.policy.interval)}
+	if back := p.seenAt.Sub(p.state.LastPass); back < 0 {
+		p.state.shift(back)
+	}
+	p.forget()
+
+	// A failure in one pool may cover groups of another, so all are read first.
+	pools := make([]*poolPlan, len(p.policy.pools))
+	for i, pl := range p.policy.pools {
+		pools[i] = p.readPool(pl)
+	}
+	for _, pl := range pools {
+		pl.decide()
+	}
+	p.pace()
+	for _, pl := range pools {
+		pl.finish()
+	}
+	p.state.LastPass = p.seenAt
+	p.out.failures = p.events
+	return p.out
+}
+
+func (pl *poolPlan) decide() {
+	pl.rank()
+	pl.screenGroups()
+	pl.cleanUp()
+	pl.enforceMaximums()
+	pl.grow()
+	pl.moveBack()
+	pl.trackIdleness()
+	pl.shrink()
+	pl.retire()
+	for _, g := range pl.groups {
+		pl.chooseRepeat(g)
+	}
+}
+
+// forget drops what no longer matters, so that the state cannot grow for ever.
+func (p *planner) forget() {
+	s := p.state
+	s.Backoff = s.Backoff.Forget(p.now)
+	for name, history := range s.Batches {
+		s.Batches[name] = p.policy.pacing[name].Record(history, 0, p.now)
+	}
+	maps.DeleteFunc(s.Batches, func(_ string, h ratelimit.History) bool { return len(h) == 0 })
+	maps.DeleteFunc(s.Sweeps, func(name string, _ time.Time) bool { return p.in.seen.pools[name] == nil })
+
+	var orphans []Decision
+	for name, g := range s.Groups {
+		if p.policy.groups[name] != nil {
+			continue
+		}
+		g.BlindSince = cmp.Or(g.BlindSince, p.now)
+		if n := g.lastKnownSize(); n > 0 && p.now.Sub(g.BlindSince) < orphanMemory {
+			orphans = append(orphans, Decision{
+				Kind: Fail, Reason: ReasonOrphaned, Group: name, Count: n,
+				Detail: fmt.Sprintf("the group left the config with %s, which nothing will remove: put it back with a Max of 0 until it is empty", plural(n, "node")),
+			})
+		} else {
+			delete(s.Groups, name)
+		}
+	}
+	slices.SortFunc(orphans, func(a, b Decision) int { return cmp.Compare(a.Group, b.Group) })
+	p.out.standing = orphans
+}
+
+// wakeAt asks for a pass at t, unless that is past.
+func (p *planner) wakeAt(t time.Time) {
+	if t.After(p.seenAt) && t.Before(p.out.wake) {
+		p.out.wake = t
+	}
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

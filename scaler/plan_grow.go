@@ -1,0 +1,96 @@
+package scaler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// grow plans the nodes that the pool lacks. Those for minimums of single groups come
+// first and those for the pool's last, so that work uses the one and fills the other.
+func (pl *poolPlan) grow() {
+	for _, g := range pl.groups {
+		if count(g.nodes, func(n *node) bool { return n.phase == booting }) == 0 {
+			g.saved.Sequence = 0
+		}
+	}
+	for _, g := range pl.groups {
+		if short := g.Min - g.assumed - count(g.nodes, (*node).serves); short > 0 {
+			only := []*groupPlan{g}
+			if left := pl.buyEmpty(short, ReasonGroupMinimum, only); left > 0 {
+				pl.reportUnmet(Decision{Group: g.name, Count: left, Detail: fmt.Sprintf("the group's minimum is %d", g.Min)}, only)
+			}
+		}
+	}
+
+	waiting := newWork(ReasonWaitingWork, pl.demand.Waiting)
+	hasWork := !waiting.done() || slices.ContainsFunc(pl.nodes, (*node).busy)
+	pl.serve(waiting, true)
+	if h := pl.Headroom; h.Count > 0 && !pl.blind && (hasWork || !h.WhileBusy) {
+		// The room may well be there already, on nodes that are out of sight.
+		inSight := !slices.ContainsFunc(pl.groups, func(g *groupPlan) bool { return g.listErr != nil && g.size > len(g.planned) })
+		pl.serve(newWork(ReasonHeadroom, []Request{{Name: "headroom", Resources: h.Resources, Count: h.Count}}), inSight)
+	}
+
+	short, assumed := pl.floor-count(pl.nodes, (*node).serves), 0
+	for _, g := range pl.groups {
+		assumed += g.assumed
+	}
+	if left := pl.buyEmpty(short-assumed, pl.floorFor, pl.groups) + min(max(short, 0), assumed); left > 0 {
+		pl.reportUnmet(Decision{Count: left, Detail: pl.floorDetail()}, pl.groups)
+	}
+
+	// With nothing lacking or on its way, the next demand starts from the top again.
+	if !pl.unmet && !slices.ContainsFunc(pl.nodes, func(n *node) bool { return n.phase == booting }) {
+		for _, g := range pl.groups {
+			g.saved.Tried = time.Time{}
+		}
+	}
+}
+
+func (pl *poolPlan) serve(w *work, mayBuy bool) {
+	if pl.place(w, pl.groups); !mayBuy {
+		return
+	}
+	pl.buy(w, pl.groups)
+	for i, left := range w.left {
+		if left == 0 {
+			continue
+		}
+		r := w.requests[i]
+		suitable := slices.DeleteFunc(slices.Clone(pl.groups), func(g *groupPlan) bool { return g.hasTemplate && !w.fits(i, g) })
+		pl.reportUnmet(Decision{Requests: left, Detail: fmt.Sprintf("%s of %v", cmp.Or(r.Name, "work"), r.Resources)}, suitable)
+	}
+}
+
+// reportUnmet says why none of the groups that would do has nodes for some demand.
+func (pl *poolPlan) reportUnmet(d Decision, groups []*groupPlan) {
+	why := pl.obstacle(groups)
+	d.Kind, d.Reason, d.Class, d.Until = Unmet, why.Reason, why.Class, why.Until
+	d.Detail += ": " + why.Detail
+	pl.unmet = pl.unmet || why.Reason != ReasonUnsuitable
+	pl.stand(d)
+}
+
+func (pl *poolPlan) obstacle(groups []*groupPlan) Decision {
+	if len(groups) == 0 {
+		return Decision{Reason: ReasonUnsuitable, Detail: "no group's nodes fit or suit it"}
+	}
+	for _, g := range pl.groups {
+		if g.assumed > 0 {
+			return Decision{Reason: ReasonUnobserved, Detail: fmt.Sprintf("%s has never been listed and may hold %s; mend it, give it a lower Max, or take it out", g.name, plural(g.assumed, "node"))}
+		}
+	}
+	if pl.size >= pl.bounds.Max {
+		return Decision{Reason: ReasonMaximum, Detail: pl.maximumDetail()}
+	}
+	// A group that will be back says more than one that is full.
+	why := groups[0].passed
+	for _, g := range groups {
+		if b := g.barred; b.Reason != "" && (why.Until.IsZero() || !b.Until.IsZero() && b.Until.Before(why.Until)) {
+			why = b
+		}
+	}
+	return why
+}

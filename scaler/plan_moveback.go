@@ -1,0 +1,119 @@
+package scaler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/nodescale/nodescale/expander"
+	"github.com/nodescale/nodescale/provider"
+)
+
+// moveBack replaces nodes of less preferred groups, a few at a time, replacement first.
+// It saves no list of moves: each pass picks the same nodes again, and finds their
+// replacements further along.
+func (pl *poolPlan) moveBack() {
+	if pl.MoveBack == 0 || pl.blind || pl.unmet || pl.in.storeDown {
+		return
+	}
+	candidates := those(pl.nodes, pl.movable)
+	slices.SortStableFunc(candidates, func(a, b *node) int {
+		return cmp.Or(trueFirst(a.closed(), b.closed()), cmp.Compare(b.group.tier, a.group.tier))
+	})
+	// Those being moved are set aside, so that no other move counts on them.
+	var early []*node
+	moving, stuck := 0, map[*groupPlan]bool{}
+	for _, n := range candidates {
+		if moving == pl.MoveBack {
+			break
+		}
+		if stuck[n.group] && !n.closed() || count(n.group.nodes, (*node).staysReady) <= n.group.Min {
+			continue
+		}
+		better := pl.betterFor(n)
+		if len(better) == 0 {
+			continue
+		}
+		n.leave = ReasonMoveBack
+		planned, ready := pl.replace(n, better)
+		switch {
+		case !planned:
+			n.leave, stuck[n.group] = "", true
+			continue
+		case !n.busy() && n.record.ClosedFor != ReasonMoveBack, !ready:
+			early = append(early, n) // an empty node leaves as any idle one does
+		}
+		moving++
+	}
+	for _, n := range early {
+		n.leave = ""
+	}
+}
+
+func (pl *poolPlan) movable(n *node) bool {
+	r := &n.record
+	if !r.StayUntil.After(pl.now) {
+		r.StayUntil = time.Time{}
+	}
+	if r.ClosedFor == ReasonMoveBack && n.busy() && pl.now.Sub(r.ClosedAt) >= pl.DrainTimeout {
+		r.StayUntil = pl.now.Add(pl.DrainTimeout)
+	}
+	if !n.staysReady() || n.group.tier == 0 || n.status.Pinned || !r.StayUntil.IsZero() || n.claimed == ReasonWaitingWork {
+		return false
+	}
+	// While its period is paid for, a replacement would only be paid for twice.
+	return n.closed() || pl.paidFor(n, pl.now) <= pl.BillingMargin+pl.JoinTimeout
+}
+
+// betterFor lists the groups that are preferred for the node's own work.
+func (pl *poolPlan) betterFor(n *node) (better []*groupPlan) {
+	w := newWork(ReasonMoveBack, slices.Concat(n.status.Running, n.claims))
+	for _, g := range pl.groups {
+		if g.tier >= n.group.tier || !g.hasTemplate || slices.ContainsFunc(n.status.Running, func(r Request) bool { return !r.Resources.Fits(g.room) || !r.suits(g.name, g.template) }) {
+			continue
+		}
+		// A cheaper kind of node is no gain if the work needs several of them.
+		nodes, used := 1, provider.Resources(nil)
+		if s := w.pack(g, map[string]*stack{}); s.nodes > 0 {
+			nodes, used = s.nodes, w.used(s, s.nodes)
+		}
+		if best, _ := expander.Pick(pl.Expander, []expander.Option{n.group.option(1, used), g.option(nodes, used)}); best.Group == g.name {
+			better = append(better, g)
+		}
+	}
+	return better
+}
+
+// replace finds room in better groups for all that n does: its work, and its part in
+// the pool's minimum. It says whether that room is planned, and whether it is ready.
+func (pl *poolPlan) replace(n *node, better []*groupPlan) (planned, isReady bool) {
+	before := make([]node, len(pl.nodes))
+	for i, other := range pl.nodes {
+		before[i] = *other
+	}
+	w := newWork(ReasonMoveBack, slices.Concat(n.status.Running, n.claims))
+	pl.place(w, better)
+	pl.buy(w, better)
+	if !w.done() || pl.buyEmpty(min(pl.floor-count(pl.nodes, (*node).serves), 1), ReasonMoveBack, better) > 0 {
+		pl.unplan(len(before))
+		for i, other := range pl.nodes {
+			*other = before[i]
+		}
+		return false, false
+	}
+
+	isReady = len(pl.nodes) == len(before)
+	for i, other := range pl.nodes[:len(before)] {
+		if len(other.claims) > len(before[i].claims) && (other.phase != ready || other.closed()) {
+			isReady = false
+		}
+	}
+	if count(pl.nodes, (*node).staysReady) < pl.floor {
+		// Its replacement for the minimum is booting, and must not be taken for a spare.
+		if i := slices.IndexFunc(pl.nodes, func(o *node) bool { return o.phase == booting && o.claimed == "" && slices.Contains(better, o.group) }); i >= 0 {
+			pl.nodes[i].claimed = ReasonMoveBack
+		}
+		isReady = false
+	}
+	return true, isReady
+}

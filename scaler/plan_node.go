@@ -1,0 +1,156 @@
+package scaler
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/nodescale/nodescale/provider"
+)
+
+// A phase is what the planner makes of a node, from the cloud, the workload and
+// its own record together.
+type phase int
+
+const (
+	unknown  phase = iota // it cannot be judged; it counts, but offers no room and stays
+	booting               // on its way and in time: listed, ordered or only planned
+	ready                 // joined
+	missing               // it should be in the workload and is not, but only lately
+	lost                  // missing past the join timeout
+	dud                   // it runs and never joined
+	late                  // pending past the provisioning timeout
+	failed                // the cloud says so
+	doubtful              // an unsure order may have made it, in a group out of sight
+	deleting
+)
+
+// A node is a machine that exists, may exist or is planned.
+type node struct {
+	group *groupPlan
+	id    string // empty until it is listed
+	// instance is nil unless the node is in this pass's listing.
+	instance *provider.Instance
+	status   NodeStatus
+	record   nodeRecord
+	phase    phase
+	acted    Kind // earlier in this pass
+
+	claims  []Request // the work that the plan puts on it
+	claimed Reason    // why the plan needs it; empty if it does not
+	leave   Reason    // why it should go; empty if it should not
+	step    Kind      // Withdraw or Remove, once it is up to pacing
+}
+
+func (n *node) busy() bool   { return len(n.status.Running) > 0 }
+func (n *node) empty() bool  { return !n.busy() && len(n.claims) == 0 }
+func (n *node) closed() bool { return !n.record.ClosedAt.IsZero() }
+
+// newborn reports whether the node has been known from birth and has never joined.
+func (n *node) newborn() bool { return !n.record.Ordered.IsZero() }
+
+// counts reports whether the node counts towards a maximum.
+func (n *node) counts() bool { return n.phase != deleting }
+
+// serves reports whether the node counts towards a minimum when growing.
+func (n *node) serves() bool {
+	switch n.phase {
+	case unknown, booting, ready, missing, lost:
+		return n.leave == "" || n.leave == ReasonSpent && n.busy()
+	default:
+		return false
+	}
+}
+
+// takesWork reports whether work may be planned on the node.
+func (n *node) takesWork() bool {
+	return (n.phase == ready || n.phase == booting) && n.leave == "" && !n.status.Spent
+}
+
+// stays reports whether the node counts towards a minimum when shrinking, for which
+// it must have been seen.
+func (n *node) stays() bool { return n.instance != nil && n.takesWork() }
+
+func (n *node) staysReady() bool { return n.stays() && n.phase == ready }
+
+func count(nodes []*node, counts func(*node) bool) (total int) {
+	for _, n := range nodes {
+		if counts(n) {
+			total++
+		}
+	}
+	return total
+}
+
+func those(nodes []*node, wanted func(*node) bool) (found []*node) {
+	for _, n := range nodes {
+		if wanted(n) {
+			found = append(found, n)
+		}
+	}
+	return found
+}
+
+// judge sets the phase of a listed node and moves its timers on.
+func (pl *poolPlan) judge(n *node) {
+	r, state := &n.record, n.instance.State
+	if !r.RetryAt.After(pl.now) {
+		r.RetryAt = time.Time{}
+	}
+	// A stale listing may show a removed node. One that shows for longer is still there.
+	if state == provider.StateDeleting || !r.RemovedAt.IsZero() && pl.seenAt.Sub(r.RemovedAt) < pl.policy.listingLag {
+		n.phase, *r = deleting, nodeRecord{Order: r.Order, RemovedAt: cmp.Or(r.RemovedAt, pl.seenAt)}
+		return
+	}
+	r.RemovedAt = time.Time{}
+	if n.status.Closed && pl.drainer != nil && n.acted != Reopen {
+		r.ClosedAt = cmp.Or(r.ClosedAt, pl.seenAt)
+	}
+
+	// The workload's word is fresher than a listing that still says "pending".
+	alive := state == provider.StateRunning || state == provider.StatePending
+	switch {
+	case alive && (n.status.Joined || n.busy()):
+		n.phase = ready
+		r.Ordered, r.AbsentSince, r.Up, r.Blamed = time.Time{}, time.Time{}, false, false
+	case n.busy(), pl.blind && !n.newborn():
+		n.phase = unknown
+	case state == provider.StateFailed:
+		n.phase = failed
+	default:
+		n.phase = pl.judgeAbsent(n)
+	}
+}
+
+// judgeAbsent is for a node that has neither joined nor failed.
+func (pl *poolPlan) judgeAbsent(n *node) phase {
+	r, state := &n.record, n.instance.State
+	up := state == provider.StateRunning || state == provider.StateStopped
+	if r.AbsentSince.IsZero() || up && !r.Up {
+		r.AbsentSince, r.Up, r.Blamed = pl.seenAt, up, false
+	}
+	inTime := pl.inTime(*r)
+	switch {
+	case inTime && state != provider.StateStopped && (n.newborn() || state == provider.StatePending):
+		return booting
+	case state == provider.StateUnknown, pl.blind && up:
+		return unknown
+	case inTime:
+		return missing
+	case !up:
+		return late
+	case n.newborn():
+		return dud
+	default:
+		return lost
+	}
+}
+
+// inTime reports whether an absent node is still within its timeout.
+func (pl *poolPlan) inTime(r nodeRecord) bool {
+	deadline := r.AbsentSince.Add(pl.ProvisionTimeout)
+	if r.Up {
+		deadline = r.AbsentSince.Add(pl.JoinTimeout)
+	}
+	pl.wakeAt(deadline)
+	return pl.seenAt.Before(deadline)
+}

@@ -1,0 +1,202 @@
+package scaler
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/nodescale/nodescale/expander"
+	"github.com/nodescale/nodescale/provider"
+	"github.com/nodescale/nodescale/schedule"
+)
+
+// A poolPlan is one pool while it is being planned.
+type poolPlan struct {
+	*planner
+	*pool
+	demand Demand
+	blind  bool // the workload could not be observed
+	groups []*groupPlan
+	nodes  []*node // of all groups, the planned ones last
+
+	bounds schedule.Bounds
+	// floor is the fewest nodes that the pool should have, and floorFor the
+	// reason. It may be above the maximum.
+	floor    int
+	floorFor Reason
+
+	size       int // towards the maximum
+	inLocation map[string]int
+	unmet      bool
+	notes      map[noteKey]int // indexes into out.standing, for Keep, or else into out.actions
+}
+
+// A groupPlan is one group while it is being planned.
+type groupPlan struct {
+	*group
+	*groupView
+	plan  *poolPlan
+	saved *groupState
+	room  provider.Resources // of an empty node; nil if unknown
+	nodes []*node            // without the planned ones
+	// assumed is the size that a group which was never listed might have.
+	assumed int
+	size    int  // towards its maximum, with assumed and planned nodes
+	tier    int  // 0 is the most preferred
+	joined  bool // a new node has just joined
+
+	barred  Decision // why it cannot be chosen; zero if it can
+	waiting Decision // why, though chosen, it gets no order yet; zero if it does
+	passed  Decision // why it was not chosen
+
+	planned  []*node
+	repeat   *order
+	removals []*node
+}
+
+type noteKey struct {
+	group  *groupPlan
+	kind   Kind
+	reason Reason
+}
+
+func (p *planner) readPool(config *pool) *poolPlan {
+	view := p.in.seen.pools[config.Name]
+	pl := &poolPlan{planner: p, pool: config, demand: view.demand, blind: view.err != nil, inLocation: map[string]int{}, notes: map[noteKey]int{}}
+	if pl.blind {
+		pl.stand(Decision{Kind: Fail, Reason: ReasonUnobserved, Class: provider.ClassOf(view.err), Detail: "the workload: " + view.err.Error()})
+	}
+	base := schedule.Bounds{Min: config.Min, Max: config.Max}
+	pl.bounds = config.schedule.At(p.now, base)
+	for change := range config.schedule.Preview(p.now, p.out.wake, base) {
+		p.wakeAt(change.At)
+		break
+	}
+
+	groupMinimums := 0
+	for _, g := range config.groups {
+		gp := &groupPlan{group: g, groupView: p.in.seen.groups[g.name], plan: pl, saved: p.state.group(g.name)}
+		if gp.room = pl.demand.Room[g.name]; gp.room == nil {
+			gp.room = gp.template.Capacity
+		}
+		pl.groups, p.groups = append(pl.groups, gp), append(p.groups, gp)
+		groupMinimums += g.Min
+	}
+	for _, g := range pl.groups {
+		pl.readGroup(g)
+		g.size = g.assumed + count(g.nodes, (*node).counts)
+		pl.nodes = append(pl.nodes, g.nodes...)
+		pl.size += g.size
+		pl.inLocation[g.template.Location] += count(g.nodes, (*node).serves)
+	}
+
+	pl.floor, pl.floorFor = pl.bounds.Min, ReasonMinimum
+	if groupMinimums > pl.floor {
+		pl.floor, pl.floorFor = groupMinimums, ReasonGroupMinimum
+	}
+	if pl.demand.MinNodes > pl.floor {
+		pl.floor, pl.floorFor = pl.demand.MinNodes, ReasonWanted
+	}
+	return pl
+}
+
+// rank sorts the groups into tiers by asking the expander, with no work in hand,
+// for the best, then for the best of the rest, and so on.
+func (pl *poolPlan) rank() {
+	if len(pl.groups) == 1 {
+		return
+	}
+	options := make([]expander.Option, len(pl.groups))
+	for i, g := range pl.groups {
+		options[i] = g.option(1, nil)
+	}
+	for tier := 0; len(options) > 0; tier++ {
+		best := map[string]bool{}
+		for _, o := range pl.Expander.Filter(options) {
+			best[o.Group] = true
+		}
+		for _, o := range options {
+			pl.group(o.Group).tier = tier
+		}
+		left := len(options)
+		if options = slices.DeleteFunc(options, func(o expander.Option) bool { return best[o.Group] }); len(options) == left {
+			return
+		}
+	}
+}
+
+func (pl *poolPlan) group(name string) *groupPlan {
+	return pl.groups[pl.policy.groups[name].index]
+}
+
+func (g *groupPlan) option(count int, used provider.Resources) expander.Option {
+	t := g.template
+	t.Capacity = g.room
+	return expander.Option{Group: g.name, Template: t, Priority: g.Priority, Count: count, Used: used}
+}
+
+func (pl *poolPlan) stand(d Decision) {
+	d.Pool = pl.Name
+	pl.out.standing = append(pl.out.standing, d)
+	pl.wakeAt(d.Until)
+}
+
+// keep reports that a node stays. Nodes of a group that stay for one reason share a
+// decision, which has the earliest end.
+func (pl *poolPlan) keep(n *node, why Decision) {
+	key := noteKey{n.group, Keep, why.Reason}
+	if _, ok := pl.notes[key]; !ok {
+		pl.notes[key] = len(pl.out.standing)
+		why.Kind, why.Group = Keep, n.group.name
+		pl.stand(why)
+	}
+	d := &pl.out.standing[pl.notes[key]]
+	d.Instances, d.Count = append(d.Instances, n.id), d.Count+1
+	if why.Until.Before(d.Until) {
+		d.Until = why.Until
+		pl.wakeAt(d.Until)
+	}
+}
+
+func (pl *poolPlan) floorDetail() string {
+	if pl.floorFor == ReasonMinimum && pl.bounds.MinRule != "" {
+		return fmt.Sprintf("rule %s sets a minimum of %d", pl.bounds.MinRule, pl.floor)
+	}
+	return fmt.Sprintf("the pool needs %s", plural(pl.floor, "node"))
+}
+
+func (pl *poolPlan) maximumDetail() string {
+	if pl.bounds.MaxRule != "" {
+		return fmt.Sprintf("rule %s sets a maximum of %d", pl.bounds.MaxRule, pl.bounds.Max)
+	}
+	return fmt.Sprintf("the pool's maximum is %d", pl.bounds.Max)
+}
+
+// finish writes the nodes' records back, and the pool's part of the report.
+func (pl *poolPlan) finish() {
+	report := PoolReport{Name: pl.Name, Bounds: pl.bounds, Groups: make([]GroupReport, len(pl.groups))}
+	for i, g := range pl.groups {
+		counts := GroupReport{Name: g.name, Template: g.template, Listed: g.listErr == nil}
+		for _, n := range g.nodes {
+			if n.id != "" {
+				g.saved.Nodes[n.id] = n.record
+			}
+			switch {
+			case !n.counts():
+				continue
+			case n.closed():
+				counts.Closed++
+			case n.phase == ready:
+				counts.Ready++
+			case n.phase == booting:
+				counts.Booting++
+			}
+			counts.Size++
+		}
+		report.Groups[i] = counts
+		if d := g.passed; d.Reason != "" && len(g.planned) == 0 {
+			d.Kind, d.Pool, d.Group = Skip, pl.Name, g.name
+			pl.out.skips = append(pl.out.skips, d)
+		}
+	}
+	pl.out.pools = append(pl.out.pools, report)
+}

@@ -1,0 +1,110 @@
+package scaler
+
+import (
+	"time"
+
+	"github.com/nodescale/nodescale/provider"
+)
+
+// secondLook is how soon a node that was just closed is observed again.
+const secondLook = time.Second
+
+// retire takes each node that should go one step further: close, observe again, drain,
+// remove. Any other node that is closed is reopened, so a change of mind, a restart or
+// lost state needs no handling of its own.
+func (pl *poolPlan) retire() {
+	closed := map[bool]int{} // by whether they are busy
+	for _, n := range pl.nodes {
+		if n.leave != "" && n.closed() {
+			closed[n.busy()]++
+		}
+	}
+	for _, n := range pl.nodes {
+		if n.instance == nil || n.phase == deleting || n.leave == "" && (!n.closed() || pl.blind) {
+			continue
+		}
+		step, why := pl.nextStep(n)
+		switch {
+		case step == "":
+			if why.Reason != "" {
+				pl.keep(n, why)
+			}
+		case step == Withdraw, step == Remove:
+			n.step, n.group.removals = step, append(n.group.removals, n)
+		case step == Close && !n.closed() && closed[n.busy()] >= pl.MaxDraining:
+			pl.keep(n, Decision{Reason: ReasonDrainBudget})
+		default:
+			if step == Close && !n.closed() {
+				closed[n.busy()]++
+			}
+			pl.act(n, step)
+		}
+	}
+}
+
+// nextStep returns what to do with the node now, or else why nothing.
+func (pl *poolPlan) nextStep(n *node) (Kind, Decision) {
+	r := n.record
+	overdue := pl.ForceAfter > 0 && n.closed() && pl.now.Sub(r.ClosedAt) >= pl.ForceAfter
+	state := n.instance.State
+	switch {
+	case n.acted == Close:
+		pl.wakeAt(pl.now.Add(secondLook))
+		return "", Decision{}
+	case n.acted != "" && n.acted != Drain:
+		return "", Decision{}
+	case !r.RetryAt.IsZero():
+		return "", Decision{Reason: ReasonRetryLater, Until: r.RetryAt}
+	case n.leave == "":
+		return Reopen, Decision{}
+	case pl.in.storeDown:
+		return "", Decision{Reason: ReasonStore}
+	case n.newborn() && (state == provider.StateFailed || state == provider.StatePending && n.group.withdrawer != nil):
+		return Withdraw, Decision{}
+	case pl.blind:
+		return "", Decision{Reason: ReasonUnobserved}
+	case overdue && (n.leave == ReasonMaximum || n.leave == ReasonGroupMaximum):
+		n.leave = ReasonForced
+		return Remove, Decision{}
+	case n.leave != ReasonSpent && !pl.surelyClosed(n):
+		return Close, Decision{}
+	case pl.drainer != nil && n.acted != Drain && (n.leave != ReasonSpent || !n.busy()):
+		return Drain, Decision{}
+	case n.busy():
+		return "", Decision{Reason: ReasonBusy}
+	default:
+		return Remove, Decision{}
+	}
+}
+
+// surelyClosed reports whether an earlier pass closed the node, and the workload agrees.
+// It cannot say so of a node that it does not know.
+func (pl *poolPlan) surelyClosed(n *node) bool {
+	return n.record.ClosedFor != "" && (pl.drainer == nil || n.status.Closed || n.phase != ready)
+}
+
+// act plans a step for the node. Nodes of a group that take the same step for the same
+// reason share an action.
+func (pl *poolPlan) act(n *node, kind Kind) {
+	d := Decision{Kind: kind, Reason: n.leave, Pool: pl.Name, Group: n.group.name}
+	switch {
+	case kind == Reopen && n.claimed != "":
+		d.Reason = n.claimed
+	case kind == Reopen && n.busy():
+		d.Reason = ReasonBusy
+	case kind == Reopen:
+		d.Reason = ReasonNeeded
+	case d.Reason == ReasonMaximum:
+		d.Detail = pl.maximumDetail()
+	case d.Reason == ReasonIdle && pl.bounds.MinRule != "" && pl.floorFor == ReasonMinimum:
+		d.Detail = pl.floorDetail()
+	}
+	key := noteKey{n.group, kind, d.Reason}
+	if _, ok := pl.notes[key]; !ok {
+		pl.notes[key] = len(pl.out.actions)
+		pl.out.actions = append(pl.out.actions, action{Decision: d, group: n.group.group})
+	}
+	a := &pl.out.actions[pl.notes[key]]
+	a.Instances, a.Count = append(a.Instances, n.id), a.Count+1
+	a.nodes = append(a.nodes, Node{Instance: *n.instance, Group: n.group.name})
+}

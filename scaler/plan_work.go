@@ -1,0 +1,220 @@
+package scaler
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/nodescale/nodescale/internal/pack"
+	"github.com/nodescale/nodescale/provider"
+)
+
+// Work is requests in the form that packing needs, with what is left of each.
+type work struct {
+	reason   Reason
+	requests []Request // one for each shape, largest first
+	names    []string  // of the resources, in the order of each size
+	sizes    [][]int64
+	left     []int
+}
+
+func newWork(reason Reason, requests []Request) *work {
+	w := &work{reason: reason}
+	largest := provider.Resources{}
+	for _, r := range requests {
+		for name, amount := range r.Resources {
+			if amount > largest[name] && r.Count > 0 {
+				if largest[name] == 0 {
+					w.names = append(w.names, name)
+				}
+				largest[name] = amount
+			}
+		}
+	}
+	slices.Sort(w.names)
+
+	type shape struct {
+		Request
+		size   []int64
+		weight float64
+		terms  string // its constraints
+	}
+	shapes := make([]shape, 0, len(requests))
+	for _, r := range requests {
+		s := shape{Request: r, size: w.vector(r.Resources)}
+		for d, name := range w.names {
+			s.weight += float64(s.size[d]) / float64(largest[name])
+		}
+		if len(r.Labels) > 0 || len(r.Unsuitable) > 0 {
+			s.terms = fmt.Sprintf("%q %q", r.Labels, r.Unsuitable)
+		}
+		if r.Count > 0 && s.weight > 0 {
+			shapes = append(shapes, s)
+		}
+	}
+	// Sorting and merging make the plan the same however the workload lists its requests.
+	order := func(a, b shape) int {
+		return cmp.Or(cmp.Compare(b.weight, a.weight), slices.Compare(b.size, a.size), cmp.Compare(b.terms, a.terms))
+	}
+	slices.SortStableFunc(shapes, order)
+	for i, s := range shapes {
+		if i == 0 || order(shapes[i-1], s) != 0 {
+			w.requests, w.sizes, w.left = append(w.requests, s.Request), append(w.sizes, s.size), append(w.left, 0)
+		}
+		last := &w.left[len(w.left)-1]
+		*last = min(*last, math.MaxInt-maxCount) + s.Count
+	}
+	return w
+}
+
+func (w *work) vector(r provider.Resources) []int64 {
+	v := make([]int64, len(w.names))
+	for d, name := range w.names {
+		v[d] = max(r[name], 0)
+	}
+	return v
+}
+
+func (w *work) done() bool { return !slices.ContainsFunc(w.left, func(n int) bool { return n > 0 }) }
+
+func (w *work) fits(shape int, g *groupPlan) bool {
+	return w.requests[shape].Resources.Fits(g.room) && w.requests[shape].suits(g.name, g.template)
+}
+
+// A stack is the new nodes that some work needs, to be taken from the top.
+type stack struct {
+	runs  []pack.Run
+	nodes int
+	load  []Request // of the top run, once made
+}
+
+// pack fills empty nodes of the group with the work that suits it. Groups for which
+// that is the same task share one stack through known.
+func (w *work) pack(g *groupPlan, known map[string]*stack) *stack {
+	room, counts := w.vector(g.room), slices.Clone(w.left)
+	var task []byte
+	for _, amount := range room {
+		task = binary.AppendVarint(task, amount)
+	}
+	for i, r := range w.requests {
+		if !r.suits(g.name, g.template) {
+			counts[i], task = 0, binary.AppendVarint(task, int64(i))
+		}
+	}
+	s := known[string(task)]
+	if s == nil {
+		runs := pack.Pack(w.sizes, counts, room)
+		s = &stack{runs: runs, nodes: pack.Bins(runs)}
+		known[string(task)] = s
+	}
+	return s
+}
+
+// used sums the work on the stack's top n nodes.
+func (w *work) used(s *stack, n int) provider.Resources {
+	used := make(provider.Resources, len(w.names))
+	for _, run := range s.runs {
+		bins := min(run.Bins, n)
+		for _, share := range run.Load {
+			for d, name := range w.names {
+				used[name] += w.sizes[share.Shape][d] * int64(share.Count) * int64(bins)
+			}
+		}
+		if n -= bins; n == 0 {
+			break
+		}
+	}
+	return used
+}
+
+// take moves the load of the stack's top node onto n.
+func (w *work) take(s *stack, n *node) {
+	run := &s.runs[0]
+	fresh := s.load == nil
+	for _, share := range run.Load {
+		if w.left[share.Shape] -= share.Count; fresh {
+			s.load = append(s.load, w.share(share.Shape, share.Count))
+		}
+	}
+	n.claims, n.claimed = slices.Clip(s.load), cmp.Or(n.claimed, w.reason)
+	s.nodes--
+	if run.Bins--; run.Bins == 0 {
+		s.runs, s.load = s.runs[1:], nil
+	}
+}
+
+func (w *work) share(shape, count int) Request {
+	r := w.requests[shape]
+	r.Count = count
+	return r
+}
+
+// topUp puts as much as fits on a node that already has some work.
+func (w *work) topUp(n *node, free []int64) {
+	for d, name := range w.names {
+		free[d] = n.group.room[name]
+		for _, on := range [][]Request{n.status.Running, n.claims} {
+			for _, r := range on {
+				if amount := r.Resources[name]; amount > max(free[d], 0)/int64(r.Count) {
+					free[d] = 0
+				} else {
+					free[d] -= amount * int64(r.Count)
+				}
+			}
+		}
+	}
+	for i, size := range w.sizes {
+		if w.left[i] == 0 {
+			continue
+		}
+		if fit := min(w.left[i], pack.Fit(size, free)); fit > 0 && w.requests[i].suits(n.group.name, n.group.template) {
+			pack.Take(size, free, fit)
+			w.left[i] -= fit
+			n.claims, n.claimed = append(slices.Clip(n.claims), w.share(i, fit)), cmp.Or(n.claimed, w.reason)
+		}
+	}
+}
+
+// place puts work on the nodes that exist or are coming, in the given groups: first
+// into gaps, then on empty nodes, and last on closed ones, which reopens them.
+func (pl *poolPlan) place(w *work, groups []*groupPlan) {
+	if w.done() {
+		return
+	}
+	// Booting nodes are filled in the order and the way in which they were chosen,
+	// so the same work needs the same nodes again and nothing is bought twice.
+	groups = slices.Clone(groups)
+	slices.SortStableFunc(groups, func(a, b *groupPlan) int {
+		return cmp.Or(cmp.Compare(a.saved.Sequence, b.saved.Sequence), cmp.Compare(a.tier, b.tier))
+	})
+	free := make([]int64, len(w.names))
+	for _, closed := range []bool{false, true} {
+		empty := make([][]*node, len(groups))
+		for i, g := range groups {
+			for _, n := range slices.Concat(g.nodes, g.planned) {
+				switch {
+				case !n.takesWork() || n.closed() != closed:
+				case n.empty():
+					empty[i] = append(empty[i], n)
+				case !w.done():
+					w.topUp(n, free)
+				}
+			}
+		}
+		for i, nodes := range empty {
+			if len(nodes) == 0 || w.done() {
+				continue
+			}
+			// The longest idle come last, so that it is they who go unneeded.
+			slices.SortStableFunc(nodes, func(a, b *node) int {
+				return cmp.Or(cmp.Compare(b.phase, a.phase), cmp.Compare(pl.idleTime(a), pl.idleTime(b)))
+			})
+			s := w.pack(groups[i], map[string]*stack{})
+			for _, n := range nodes[:min(len(nodes), s.nodes)] {
+				w.take(s, n)
+			}
+		}
+	}
+}

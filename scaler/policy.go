@@ -1,0 +1,95 @@
+package scaler
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"time"
+
+	"github.com/nodescale/nodescale/expander"
+	"github.com/nodescale/nodescale/provider"
+	"github.com/nodescale/nodescale/ratelimit"
+	"github.com/nodescale/nodescale/schedule"
+)
+
+// A policy is a Config that has been checked, given its defaults and copied, so
+// that nothing changes it.
+type policy struct {
+	pools   []*pool
+	groups  map[string]*group
+	pacing  map[string]ratelimit.Batch
+	backoff expander.BackoffPolicy
+	dryRun  bool
+
+	interval, callTimeout, listingLag time.Duration
+}
+
+type pool struct {
+	Pool
+	groups   []*group
+	schedule *schedule.Schedule
+	drainer  Drainer // nil if the workload is none
+}
+
+type group struct {
+	Group
+	name       string
+	index      int // in its pool
+	max        int
+	pool       *pool
+	withdrawer provider.Withdrawer // nil if the node group is none
+}
+
+func newPolicy(c Config) (*policy, error) {
+	if err := validate(c); err != nil {
+		return nil, err
+	}
+	p := &policy{
+		groups: map[string]*group{}, pacing: maps.Clone(c.Pacing), backoff: c.Backoff, dryRun: c.DryRun,
+		interval:    cmp.Or(c.Interval, 10*time.Second),
+		callTimeout: cmp.Or(c.CallTimeout, 30*time.Second),
+		listingLag:  cmp.Or(c.ListingLag, 2*time.Minute),
+	}
+	for _, config := range c.Pools {
+		compiled, err := newPool(config)
+		if err != nil {
+			return nil, err
+		}
+		p.pools = append(p.pools, compiled)
+		for _, g := range compiled.groups {
+			p.groups[g.name] = g
+		}
+	}
+	return p, nil
+}
+
+func newPool(c Pool) (*pool, error) {
+	c.ProvisionTimeout = cmp.Or(c.ProvisionTimeout, 15*time.Minute)
+	c.JoinTimeout = cmp.Or(c.JoinTimeout, 10*time.Minute)
+	c.BillingMargin = cmp.Or(c.BillingMargin, 5*time.Minute)
+	c.DrainTimeout = cmp.Or(c.DrainTimeout, time.Hour)
+	c.MaxDraining = cmp.Or(c.MaxDraining, 10)
+	c.Headroom.Resources = maps.Clone(c.Headroom.Resources)
+	if c.IdleTimeout = cmp.Or(c.IdleTimeout, 10*time.Minute); c.IdleTimeout == Immediately {
+		c.IdleTimeout = 0
+	}
+	if c.Expander == nil {
+		c.Expander = expander.Chain(expander.Priority(), expander.LeastWaste())
+	}
+	rules, err := schedule.New(c.Schedule...)
+	if err != nil {
+		return nil, err
+	}
+	p := &pool{Pool: c, schedule: rules}
+	p.drainer, _ = c.Workload.(Drainer)
+	for i, config := range c.Groups {
+		g := &group{Group: config, name: config.Nodes.Name(), index: i, max: math.MaxInt, pool: p}
+		g.Pacing, g.RemovalPacing = cmp.Or(g.Pacing, c.Pacing), cmp.Or(g.RemovalPacing, c.RemovalPacing)
+		g.withdrawer, _ = config.Nodes.(provider.Withdrawer)
+		if config.Max != nil {
+			g.max = *config.Max
+		}
+		p.groups = append(p.groups, g)
+	}
+	return p, nil
+}

@@ -1,0 +1,58 @@
+package scaler
+
+// Reason is the cause of a [Decision], for programs to read. Later releases may
+// add reasons, but do not rename them.
+type Reason string
+
+// Why nodes are wanted.
+const (
+	ReasonWaitingWork  Reason = "waiting_work"
+	ReasonWanted       Reason = "wanted"  // Demand.MinNodes
+	ReasonMinimum      Reason = "minimum" // the pool's, or its schedule's
+	ReasonGroupMinimum Reason = "group_minimum"
+	ReasonHeadroom     Reason = "headroom"
+	ReasonMoveBack     Reason = "move_back" // for the replacement and the node replaced
+	ReasonRepeat       Reason = "repeat"    // an earlier attempt at the order did not end clearly
+	ReasonNeeded       Reason = "needed"    // a closed node is no longer to go
+)
+
+// Why nodes go.
+const (
+	ReasonIdle         Reason = "idle"
+	ReasonSpent        Reason = "spent"
+	ReasonFailed       Reason = "failed"        // the cloud says so
+	ReasonLate         Reason = "late"          // pending past the provisioning timeout
+	ReasonNotJoined    Reason = "not_joined"    // absent from the workload past the join timeout
+	ReasonMaximum      Reason = "maximum"       // the pool's, or its schedule's; also stops growth
+	ReasonGroupMaximum Reason = "group_maximum" // also stops growth
+	ReasonForced       Reason = "forced"        // Pool.ForceAfter
+)
+
+// Why a group is passed over, or demand is unmet.
+const (
+	ReasonBackoff       Reason = "backoff"        // see Decision.Class and Until
+	ReasonUnsuitable    Reason = "unsuitable"     // the work does not fit or suit
+	ReasonLessPreferred Reason = "less_preferred" // the expander chose another
+	ReasonTried         Reason = "tried"          // untried groups come before a second round
+	ReasonPaced         Reason = "paced"          // also holds removals
+	ReasonRetryLater    Reason = "retry_later"    // the last attempt called for a wait; also holds removals
+	ReasonUnsure        Reason = "unsure"         // machines of an earlier order may yet show
+)
+
+// Why nodes stay.
+const (
+	ReasonIdleTimeout Reason = "idle_timeout" // not idle for long enough
+	ReasonPaidFor     Reason = "paid_for"     // the billing period has a while to run
+	ReasonBusy        Reason = "busy"
+	ReasonPinned      Reason = "pinned"
+	ReasonDrainBudget Reason = "drain_budget" // Pool.MaxDraining
+	ReasonBrake       Reason = "brake"        // so many nodes are absent that the workload's word is in doubt
+)
+
+// What went wrong. The first two also hold back whatever depends on them.
+const (
+	ReasonUnobserved Reason = "unobserved" // a group or the workload could not be read
+	ReasonStore      Reason = "store"      // state could not be loaded or saved
+	ReasonCallFailed Reason = "call_failed"
+	ReasonOrphaned   Reason = "orphaned" // a group left the config while it had nodes
+)

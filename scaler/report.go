@@ -1,0 +1,120 @@
+package scaler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodescale/nodescale/expander"
+	"github.com/nodescale/nodescale/provider"
+	"github.com/nodescale/nodescale/schedule"
+)
+
+// A Report says what one pass saw and decided.
+type Report struct {
+	Time time.Time
+	// DryRun says that the decisions were not carried out.
+	DryRun bool
+	Pools  []PoolReport
+	// Decisions are the actions and failures in the order in which they happened,
+	// and then what was skipped, kept or left unmet.
+	Decisions []Decision
+	// Backoff is the failures that are remembered.
+	Backoff expander.Backoff
+	// RequeueAfter is when the next pass is worth running. It is always positive.
+	RequeueAfter time.Duration
+}
+
+// A PoolReport is a pool as the pass left it.
+type PoolReport struct {
+	Name string
+	// Bounds are those in force, with the schedule rules that won.
+	Bounds schedule.Bounds
+	Groups []GroupReport
+}
+
+// A GroupReport counts a group's nodes.
+type GroupReport struct {
+	Name     string
+	Template provider.Template
+	// Listed is false if the group could not be read; its counts are then the
+	// last that are known.
+	Listed bool
+	// Size is every node that is not being deleted. Those that are neither ready,
+	// booting nor closed have failed, gone missing or cannot be observed.
+	Size, Ready, Booting, Closed int
+}
+
+// Of returns the decisions of the given kinds.
+func (r Report) Of(kinds ...Kind) []Decision {
+	var found []Decision
+	for _, d := range r.Decisions {
+		if slices.Contains(kinds, d.Kind) {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// A Decision is something done, or left undone, and why.
+type Decision struct {
+	Kind   Kind
+	Reason Reason
+	Pool   string
+	Group  string // empty if it concerns the whole pool
+	// Count is the number of nodes concerned. For [Grow] it is how many the cloud
+	// accepted.
+	Count int
+	// Requests is the number of waiting requests that are [Unmet].
+	Requests  int
+	Instances []string // IDs
+	Order     string   // the ID of the order, for Grow and its failures
+	// Class is that of the error behind the decision, if there is one.
+	Class provider.Class
+	// Until is when the reason is due to end, if that is known.
+	Until time.Time
+	// Detail is for people, and quotes the cloud. Its wording may change.
+	Detail string
+}
+
+// String puts the decision on one line.
+func (d Decision) String() string {
+	var text strings.Builder
+	text.WriteString(string(d.Kind))
+	for _, name := range []string{d.Group, d.Pool} {
+		if name != "" {
+			text.WriteString(" " + name)
+			break
+		}
+	}
+	if d.Count > 0 {
+		fmt.Fprintf(&text, " ×%d", d.Count)
+	}
+	text.WriteString(": " + string(d.Reason))
+	if d.Detail != "" {
+		text.WriteString(" (" + d.Detail + ")")
+	}
+	return text.String()
+}
+
+// Kind is what a [Decision] amounts to.
+type Kind string
+
+// Actions.
+const (
+	Grow     Kind = "grow"     // nodes were ordered
+	Withdraw Kind = "withdraw" // undelivered nodes were taken back
+	Close    Kind = "close"    // nodes were closed to new work, or just marked if there is no Drainer
+	Drain    Kind = "drain"    // the work on closed nodes was asked to leave
+	Reopen   Kind = "reopen"   // closed nodes were opened again
+	Remove   Kind = "remove"   // nodes were deleted
+)
+
+// Everything else.
+const (
+	Fail  Kind = "fail"  // something went wrong
+	Skip  Kind = "skip"  // nodes were needed, and this group was passed over
+	Keep  Kind = "keep"  // nodes that might have gone stay for now
+	Unmet Kind = "unmet" // demand has no nodes coming yet
+)

@@ -1,0 +1,139 @@
+package scaler
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+)
+
+// A Scaler carries out a policy. Make one with [New]. It is safe for concurrent
+// use, and passes never overlap.
+type Scaler struct {
+	policy   atomic.Pointer[policy]
+	clock    func() time.Time
+	nonce    func() uint64
+	onReport func(Report)
+	wake     chan struct{}
+	running  atomic.Bool
+
+	turn chan struct{} // held for a pass; it guards the fields below
+
+	keeper    keeper
+	log       decisionLog
+	templates map[string]templateView
+	forgiven  *policy // the policy that misconfigured groups were last given a new chance under
+	firstPass time.Time
+}
+
+var errNotBuilt = errors.New("this Scaler is a zero value: make one with scaler.New")
+
+// New checks the config and returns a scaler. It calls no cloud, so a group that
+// is misconfigured there does not keep the others from starting. Its error is a
+// [*ConfigError] with every fault.
+func New(c Config) (*Scaler, error) {
+	p, err := newPolicy(c)
+	if err != nil {
+		return nil, err
+	}
+	s := &Scaler{
+		clock: c.Now, nonce: rand.Uint64, onReport: c.OnReport,
+		wake: make(chan struct{}, 1), turn: make(chan struct{}, 1),
+		keeper: keeper{store: c.Store, current: (&state{}).clone()},
+		log:    decisionLog{logger: c.Logger},
+	}
+	if c.Now == nil {
+		s.clock = time.Now
+	}
+	if c.Rand != nil {
+		s.nonce = c.Rand.Uint64
+	}
+	if c.Logger == nil {
+		s.log.logger = slog.Default()
+	}
+	s.policy.Store(p)
+	return s, nil
+}
+
+// Update swaps the policy from the next pass on, keeps the state, and wakes [Scaler.Run].
+// Groups that were backed off as misconfigured get a new chance. After an error
+// the old policy stays.
+func (s *Scaler) Update(c Config) error {
+	if s.turn == nil {
+		return errNotBuilt
+	}
+	p, err := newPolicy(c)
+	if err != nil {
+		return err
+	}
+	s.policy.Store(p)
+	s.Wake()
+	return nil
+}
+
+// Wake makes [Scaler.Run] start its next pass early. It never blocks.
+func (s *Scaler) Wake() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Reconcile runs one pass.
+//
+// The report is valid even with an error. The error is for what the pass could not
+// see or save: a group's listing, a workload, the store. Failures that it handled,
+// such as a stockout, are in the report alone.
+func (s *Scaler) Reconcile(ctx context.Context) (Report, error) {
+	if s.turn == nil {
+		return Report{RequeueAfter: time.Second}, errNotBuilt
+	}
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+	}
+	if err := ctx.Err(); err != nil {
+		return Report{Time: s.now(), RequeueAfter: s.policy.Load().interval}, err
+	}
+	report, err := s.newPass().run(ctx)
+	s.log.write(ctx, report)
+	if s.onReport != nil {
+		s.onReport(report)
+	}
+	return report, err
+}
+
+// Run reconciles until ctx ends, and then returns nil; no goroutine outlives it.
+// A pass that fails is logged, and the loop carries on.
+func (s *Scaler) Run(ctx context.Context) error {
+	if s.turn == nil {
+		return errNotBuilt
+	}
+	if !s.running.CompareAndSwap(false, true) {
+		return errors.New("this Scaler is already running: call Run once")
+	}
+	defer s.running.Store(false)
+	for {
+		report, _ := s.Reconcile(ctx) // every error is also a decision, and so is logged
+		// The first wait keeps a storm of wake-ups from becoming one of listings.
+		rest := min(shortestWait, report.RequeueAfter)
+		if !sleep(ctx, rest, nil) || !sleep(ctx, report.RequeueAfter-rest, s.wake) {
+			return nil
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// now has no zone and no monotonic reading, so that it survives JSON unchanged.
+func (s *Scaler) now() time.Time { return s.clock().Round(0).UTC() }

@@ -1,0 +1,236 @@
+package scaler
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nodescale/nodescale/expander"
+	"github.com/nodescale/nodescale/ratelimit"
+)
+
+// State is what the scaler remembers between passes. Its JSON is a stored format:
+// fields may be added, but none may change its meaning.
+type state struct {
+	Format   int                          `json:"format"`
+	LastPass time.Time                    `json:"lastPass,omitzero"`
+	Serial   int                          `json:"serial,omitempty"` // the last Turn given
+	Backoff  expander.Backoff             `json:"backoff,omitempty"`
+	Batches  map[string]ratelimit.History `json:"batches,omitempty"` // by limit
+	Sweeps   map[string]time.Time         `json:"sweeps,omitempty"`  // by pool: the last clean-up under the brake
+	Groups   map[string]*groupState       `json:"groups,omitempty"`
+}
+
+type groupState struct {
+	groupFacts
+	Orders []order               `json:"orders,omitempty"`
+	Nodes  map[string]nodeRecord `json:"nodes,omitempty"` // as last listed, by instance ID
+}
+
+type groupFacts struct {
+	Listed     bool      `json:"listed,omitempty"` // ever, so that Nodes can be believed
+	BlindSince time.Time `json:"blindSince,omitzero"`
+	// Wait is the last rate limit or conflict, and WaitSince the first in a row.
+	Wait      expander.Failure `json:"wait,omitzero"`
+	WaitSince time.Time        `json:"waitSince,omitzero"`
+	// Tried is when the group last failed slowly, while that demand is still unmet.
+	Tried   time.Time `json:"tried,omitzero"`
+	Strikes int       `json:"strikes,omitempty"` // against single machines, since one last joined
+	// Turn orders groups by when pacing last served them, and Sequence by when
+	// their booting nodes were chosen.
+	Turn     int `json:"turn,omitempty"`
+	Sequence int `json:"sequence,omitempty"`
+}
+
+// An order is remembered until listings are sure to show its members.
+type order struct {
+	ID       string    `json:"id"`
+	Count    int       `json:"count"`
+	Accepted int       `json:"accepted,omitempty"`
+	Placed   time.Time `json:"placed"`
+	// Reached is the latest time at which it can have created anything.
+	Reached     time.Time `json:"reached"`
+	UnsureSince time.Time `json:"unsureSince,omitzero"`
+	// RepeatAt is when to try it again; zero once it is not to be repeated.
+	RepeatAt time.Time `json:"repeatAt,omitzero"`
+	Failures int       `json:"failures,omitempty"` // in a row, with no progress
+}
+
+// A nodeRecord is empty for a busy node, which keeps the state of a large fleet small.
+type nodeRecord struct {
+	Order string `json:"order,omitempty"` // while that order is remembered
+	// Ordered is set for a node that was known from birth and has never joined.
+	Ordered time.Time `json:"ordered,omitzero"`
+	// AbsentSince starts the provisioning timeout, or if Up the join timeout.
+	AbsentSince time.Time `json:"absentSince,omitzero"`
+	Up          bool      `json:"up,omitempty"`
+	Blamed      bool      `json:"blamed,omitempty"` // its failure has been counted
+	// Idle time is IdleBefore plus the time from IdleSince. A blind spell moves
+	// the one into the other.
+	IdleSince  time.Time     `json:"idleSince,omitzero"`
+	IdleBefore time.Duration `json:"idleBefore,omitempty"`
+	// ClosedAt is set if the node may be closed, and ClosedFor once it surely is.
+	ClosedAt  time.Time `json:"closedAt,omitzero"`
+	ClosedFor Reason    `json:"closedFor,omitempty"`
+	RemovedAt time.Time `json:"removedAt,omitzero"`
+	RetryAt   time.Time `json:"retryAt,omitzero"`   // after a call for it failed
+	StayUntil time.Time `json:"stayUntil,omitzero"` // after a move back gave up on it
+}
+
+func (s *state) clone() *state {
+	c := &state{
+		Format: stateFormat, LastPass: s.LastPass, Serial: s.Serial, Backoff: slices.Clone(s.Backoff),
+		Batches: make(map[string]ratelimit.History, len(s.Batches)),
+		Sweeps:  make(map[string]time.Time, len(s.Sweeps)),
+		Groups:  make(map[string]*groupState, len(s.Groups)),
+	}
+	for name, history := range s.Batches {
+		c.Batches[name] = slices.Clone(history)
+	}
+	maps.Copy(c.Sweeps, s.Sweeps)
+	for name, g := range s.Groups {
+		c.Groups[name] = &groupState{g.groupFacts, slices.Clone(g.Orders), maps.Clone(g.Nodes)}
+	}
+	return c
+}
+
+// equal ignores LastPass, which alone is not worth a write.
+func (s *state) equal(other *state) bool {
+	return s.Serial == other.Serial && slices.Equal(s.Backoff, other.Backoff) && maps.Equal(s.Sweeps, other.Sweeps) &&
+		maps.EqualFunc(s.Batches, other.Batches, slices.Equal) &&
+		maps.EqualFunc(s.Groups, other.Groups, func(a, b *groupState) bool {
+			return a.groupFacts == b.groupFacts && slices.Equal(a.Orders, b.Orders) && maps.Equal(a.Nodes, b.Nodes)
+		})
+}
+
+func (s *state) group(name string) *groupState {
+	if s.Groups[name] == nil {
+		s.Groups[name] = &groupState{}
+	}
+	return s.Groups[name]
+}
+
+func (s *state) nextSerial() int {
+	s.Serial++
+	return s.Serial
+}
+
+func (g *groupState) order(id string) *order {
+	if i := slices.IndexFunc(g.Orders, func(o order) bool { return o.ID == id }); i >= 0 {
+		return &g.Orders[i]
+	}
+	return nil
+}
+
+func (g *groupState) update(id string, change func(*nodeRecord)) {
+	if record, ok := g.Nodes[id]; ok {
+		change(&record)
+		g.Nodes[id] = record
+	}
+}
+
+// shift moves every time by d. When the clock is set back, that keeps each wait
+// at its length.
+func (s *state) shift(d time.Duration) {
+	move := func(times ...*time.Time) {
+		for _, t := range times {
+			if !t.IsZero() {
+				*t = t.Add(d)
+			}
+		}
+	}
+	move(&s.LastPass)
+	for i := range s.Backoff {
+		move(&s.Backoff[i].Until)
+	}
+	for _, history := range s.Batches {
+		for i := range history {
+			move(&history[i].At)
+		}
+	}
+	for name, at := range s.Sweeps {
+		s.Sweeps[name] = at.Add(d)
+	}
+	for _, g := range s.Groups {
+		move(&g.BlindSince, &g.Wait.Until, &g.WaitSince, &g.Tried)
+		for i := range g.Orders {
+			o := &g.Orders[i]
+			move(&o.Placed, &o.Reached, &o.UnsureSince, &o.RepeatAt)
+		}
+		for id := range g.Nodes {
+			g.update(id, func(r *nodeRecord) {
+				move(&r.Ordered, &r.AbsentSince, &r.IdleSince, &r.ClosedAt, &r.RemovedAt, &r.RetryAt, &r.StayUntil)
+			})
+		}
+	}
+}
+
+// merge adds to s what another writer stored while s had changes of its own.
+// Where they differ it errs towards waiting, which costs only time.
+func (s *state) merge(stored *state) {
+	s.Serial = max(s.Serial, stored.Serial)
+	s.Backoff = union(s.Backoff, stored.Backoff)
+	for name, history := range stored.Batches {
+		s.Batches[name] = union(s.Batches[name], history)
+	}
+	for name, at := range stored.Sweeps {
+		s.Sweeps[name] = later(s.Sweeps[name], at)
+	}
+	for name, theirs := range stored.Groups {
+		ours := s.group(name)
+		ours.Listed = ours.Listed || theirs.Listed
+		if theirs.Wait.Until.After(ours.Wait.Until) {
+			ours.Wait, ours.WaitSince = theirs.Wait, theirs.WaitSince
+		}
+		for _, o := range theirs.Orders {
+			if ours.order(o.ID) == nil {
+				ours.Orders = append(ours.Orders, o)
+			} else {
+				ours.order(o.ID).merge(o)
+			}
+		}
+		for i := range ours.Orders {
+			ours.Orders[i].RepeatAt = time.Time{} // either side may have removed a member
+		}
+		ours.mergeNodes(theirs.Nodes)
+	}
+}
+
+func (o *order) merge(theirs order) {
+	o.Accepted = max(o.Accepted, theirs.Accepted)
+	o.Reached, o.UnsureSince = later(o.Reached, theirs.Reached), later(o.UnsureSince, theirs.UnsureSince)
+}
+
+func (g *groupState) mergeNodes(stored map[string]nodeRecord) {
+	if g.Nodes == nil {
+		g.Nodes = map[string]nodeRecord{}
+	}
+	for id, theirs := range stored {
+		ours, known := g.Nodes[id]
+		if !known {
+			ours = theirs
+		}
+		if theirs.Ordered.IsZero() {
+			ours.Ordered = time.Time{} // it has joined once
+		}
+		ours.ClosedAt, ours.ClosedFor = later(ours.ClosedAt, theirs.ClosedAt), ""
+		g.Nodes[id] = ours
+	}
+}
+
+func union[S ~[]E, E comparable](a, b S) S {
+	ours := len(a)
+	for _, e := range b {
+		if !slices.Contains(a[:ours], e) {
+			a = append(a, e)
+		}
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,190 @@
+package scaler
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodescale/nodescale/ratelimit"
+	"github.com/nodescale/nodescale/schedule"
+)
+
+// maxNodes bounds a pool, and with it the memory that one plan can take.
+const maxNodes = 1_000_000
+
+// A ConfigError lists everything that is wrong with a [Config].
+type ConfigError struct {
+	Faults []ConfigFault
+}
+
+// A ConfigFault is one thing that is wrong.
+type ConfigFault struct {
+	Path    string // such as "Pools[0].Groups[1].Max"
+	Problem string // the cause and the remedy
+}
+
+// Error gives each fault on a line of its own.
+func (e *ConfigError) Error() string {
+	var text strings.Builder
+	text.WriteString("invalid scaler config:")
+	for _, f := range e.Faults {
+		fmt.Fprintf(&text, "\n  %s: %s", f.Path, f.Problem)
+	}
+	return text.String()
+}
+
+type validator struct {
+	faults        []ConfigFault
+	pacing        map[string]ratelimit.Batch
+	pools, groups map[string]string // the path of each name's first use
+}
+
+func validate(c Config) error {
+	v := &validator{pacing: c.Pacing, pools: map[string]string{}, groups: map[string]string{}}
+	if len(c.Pools) == 0 {
+		v.fault("Pools", "there is nothing to scale: add a pool")
+	}
+	for i, p := range c.Pools {
+		v.pool(fmt.Sprintf("Pools[%d]", i), p)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Pacing)) {
+		path := fmt.Sprintf("Pacing[%q]", name)
+		if name == "" {
+			v.fault(path, "no group can use a limit with an empty name: name it, and set that name in Pool.Pacing")
+		}
+		for _, err := range split(c.Pacing[name].Validate()) {
+			v.fault(path, "%v", err)
+		}
+	}
+	v.duration("Backoff.Initial", c.Backoff.Initial)
+	v.duration("Backoff.Max", c.Backoff.Max)
+	v.duration("Backoff.Misconfigured", c.Backoff.Misconfigured)
+	if c.Backoff.Max > 0 && c.Backoff.Max < c.Backoff.Initial {
+		v.fault("Backoff.Max", "%v is below the initial wait of %v: raise it", c.Backoff.Max, c.Backoff.Initial)
+	}
+	v.duration("Interval", c.Interval)
+	v.duration("CallTimeout", c.CallTimeout)
+	v.duration("ListingLag", c.ListingLag)
+	if len(v.faults) > 0 {
+		return &ConfigError{Faults: v.faults}
+	}
+	return nil
+}
+
+func (v *validator) pool(path string, p Pool) {
+	v.name(path+".Name", p.Name, v.pools)
+	if isNil(p.Workload) {
+		v.fault(path+".Workload", "it is missing: give one, such as scaler.Want(0) for a pool that only follows its minimum and schedule")
+	}
+	v.count(path+".Min", p.Min)
+	if p.Max < 1 || p.Max > maxNodes {
+		v.fault(path+".Max", "%d is out of range: give the most nodes to pay for, from 1 to %d (to empty a pool, set its groups' Max to AtMost(0))", p.Max, maxNodes)
+	} else if p.Min > p.Max {
+		v.fault(path+".Min", "%d is above the pool's Max of %d: lower the one or raise the other", p.Min, p.Max)
+	}
+	if len(p.Groups) == 0 {
+		v.fault(path+".Groups", "there is nowhere to get nodes: add a group")
+	}
+	minimums := 0
+	for i, g := range p.Groups {
+		v.group(fmt.Sprintf("%s.Groups[%d]", path, i), g)
+		minimums += min(max(g.Min, 0), maxNodes+1)
+	}
+	if p.Max > 0 && minimums > p.Max {
+		v.fault(path+".Groups", "their minimums add up to %d, above the pool's Max of %d: lower them or raise it", minimums, p.Max)
+	}
+	_, err := schedule.New(p.Schedule...)
+	for _, err := range split(err) {
+		if e := (*schedule.RuleError)(nil); errors.As(err, &e) {
+			v.fault(fmt.Sprintf("%s.Schedule[%d].%s", path, e.Index, e.Field), "%v", e.Err)
+		}
+	}
+	if h := p.Headroom; h.Count == 0 && len(h.Resources) > 0 {
+		v.fault(path+".Headroom.Count", "it is 0, so no room is kept: say how many such requests to keep room for")
+	} else if err := (Request{Resources: h.Resources, Count: h.Count}).check(true); err != nil {
+		v.fault(path+".Headroom", "%v", err)
+	}
+	v.limit(path+".Pacing", p.Pacing)
+	v.limit(path+".RemovalPacing", p.RemovalPacing)
+	v.count(path+".MoveBack", p.MoveBack)
+	v.count(path+".MaxDraining", p.MaxDraining)
+	v.duration(path+".ProvisionTimeout", p.ProvisionTimeout)
+	v.duration(path+".JoinTimeout", p.JoinTimeout)
+	if p.IdleTimeout != Immediately {
+		v.duration(path+".IdleTimeout", p.IdleTimeout)
+	}
+	v.duration(path+".BillingMargin", p.BillingMargin)
+	v.duration(path+".DrainTimeout", p.DrainTimeout)
+	v.duration(path+".ForceAfter", p.ForceAfter)
+}
+
+func (v *validator) group(path string, g Group) {
+	if isNil(g.Nodes) {
+		v.fault(path+".Nodes", "it is missing: give a provider.NodeGroup")
+	} else {
+		v.name(path+".Nodes", g.Nodes.Name(), v.groups)
+	}
+	v.count(path+".Min", g.Min)
+	if g.Max != nil {
+		v.count(path+".Max", *g.Max)
+		if *g.Max >= 0 && g.Min > *g.Max {
+			v.fault(path+".Min", "%d is above the group's Max of %d: lower the one or raise the other", g.Min, *g.Max)
+		}
+	}
+	v.limit(path+".Pacing", g.Pacing)
+	v.limit(path+".RemovalPacing", g.RemovalPacing)
+}
+
+func (v *validator) name(path, name string, taken map[string]string) {
+	switch first, ok := taken[name]; {
+	case name == "":
+		v.fault(path, "the name is empty: give one, as reports and saved state refer to it")
+	case ok:
+		v.fault(path, "the name %q is already used at %s: each must be unique in the whole config", name, first)
+	default:
+		taken[name] = path
+	}
+}
+
+func (v *validator) limit(path, name string) {
+	if _, ok := v.pacing[name]; name != "" && !ok {
+		v.fault(path, "there is no limit called %q: add it to Config.Pacing, which has %q", name, slices.Sorted(maps.Keys(v.pacing)))
+	}
+}
+
+func (v *validator) count(path string, n int) {
+	if n < 0 {
+		v.fault(path, "%d is negative: give a number of nodes, 0 or more", n)
+	}
+}
+
+// duration also catches "Interval: 30", which is 30 nanoseconds.
+func (v *validator) duration(path string, d time.Duration) {
+	const longest = 10 * 365 * 24 * time.Hour
+	if d != 0 && d < time.Millisecond || d > longest {
+		v.fault(path, "%v is out of range: give 1ms to 10 years with a unit, such as 10*time.Minute, or 0 for the default", d)
+	}
+}
+
+func (v *validator) fault(path, format string, args ...any) {
+	v.faults = append(v.faults, ConfigFault{Path: path, Problem: fmt.Sprintf(format, args...)})
+}
+
+// split undoes errors.Join.
+func split(err error) []error {
+	var joined interface{ Unwrap() []error }
+	if errors.As(err, &joined) {
+		return joined.Unwrap()
+	}
+	return nil
+}
+
+// isNil also sees the nil pointer that a failed constructor leaves in an interface.
+func isNil[T any](value T) bool {
+	v := reflect.ValueOf(value)
+	return !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()
+}

@@ -1,0 +1,145 @@
+package scaler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nodescale/nodescale/provider"
+)
+
+// A Workload tells a pool what waits and what runs. [Want], [Gauge] and [Queue]
+// cover the simple cases.
+type Workload interface {
+	// Observe returns the demand, given the pool's instances. When in doubt it
+	// returns an error: an empty answer means that nothing is needed.
+	Observe(ctx context.Context, f Fleet) (Demand, error)
+}
+
+// WorkloadFunc adapts a function to a [Workload].
+type WorkloadFunc func(ctx context.Context, f Fleet) (Demand, error)
+
+// Observe calls w.
+func (w WorkloadFunc) Observe(ctx context.Context, f Fleet) (Demand, error) { return w(ctx, f) }
+
+// A Drainer is a [Workload] that can keep work off a node, which is what makes
+// removal safe against work that lands at the last moment. Its methods are
+// idempotent, do not wait for work to end, and succeed for a node that has not
+// joined.
+type Drainer interface {
+	// Close keeps new work off the node. The scaler goes no further until
+	// [NodeStatus.Closed] confirms it.
+	Close(ctx context.Context, n Node) error
+	// Drain asks what runs on a closed node to leave; letting it finish is fine.
+	// It is called on every pass until the node is empty, and once more then. An
+	// error keeps the node.
+	Drain(ctx context.Context, n Node) error
+	// Reopen undoes Close.
+	Reopen(ctx context.Context, n Node) error
+}
+
+// A Fleet is what a pool's groups hold. Groups that could not be read are left out.
+type Fleet struct {
+	Pool      string
+	Nodes     []Node
+	Templates map[string]provider.Template // by group name
+}
+
+// A Node is an instance and the name of its group.
+type Node struct {
+	provider.Instance
+	Group string
+}
+
+// Demand is a workload's answer. The scaler reads it until the pass ends, and
+// does not modify it.
+type Demand struct {
+	// Waiting is the work that has no node yet.
+	Waiting []Request
+	// MinNodes is a number of nodes that is wanted whatever runs on them.
+	MinNodes int
+	// Nodes has a status by instance ID. A node with none has not joined.
+	Nodes map[string]NodeStatus
+	// Room is what an empty node offers to work, by group name, where that
+	// differs from its template's capacity.
+	Room map[string]provider.Resources
+}
+
+// A Request is Count pieces of work of one shape.
+type Request struct {
+	// Name appears in reports. It is optional.
+	Name      string
+	Resources provider.Resources // of one piece
+	Count     int
+	// Labels are those that a group's template must have.
+	Labels map[string]string
+	// Unsuitable names the groups that it cannot use for any other reason, such
+	// as a taint.
+	Unsuitable []string
+}
+
+// A NodeStatus is what the workload knows of a node.
+type NodeStatus struct {
+	// Joined says that the node can take work, or could if it were not closed.
+	Joined bool
+	// Running is the work on it. A node with any is busy.
+	Running []Request
+	// Closed confirms [Drainer.Close]. It is only for nodes that the scaler
+	// closed, since the scaler reopens those that it finds closed and needs.
+	Closed bool
+	// Spent says that the node will never take work again, as after a single use.
+	// It is removed as soon as it is empty.
+	Spent bool
+	// Pinned keeps the node from being closed or removed.
+	Pinned bool
+}
+
+// maxCount is far above real demand, and keeps sums of counts from overflowing.
+const maxCount = 100_000_000
+
+func (r Request) suits(group string, t provider.Template) bool {
+	for key, want := range r.Labels {
+		if have, ok := t.Labels[key]; !ok || have != want {
+			return false
+		}
+	}
+	return !slices.Contains(r.Unsuitable, group)
+}
+
+func (r Request) check(waiting bool) error {
+	if r.Count < 0 || r.Count > maxCount {
+		return fmt.Errorf("count %d is out of range: give 0 to %d", r.Count, maxCount)
+	}
+	asks := false
+	for name, amount := range r.Resources {
+		if asks = asks || amount > 0; amount < 0 {
+			return fmt.Errorf("%s is %d: give an amount of 0 or more", name, amount)
+		}
+	}
+	if waiting && r.Count > 0 && !asks {
+		return errors.New("it asks for no resources, so no number of nodes follows: give some, such as one of provider.Slots")
+	}
+	return nil
+}
+
+// check refuses a demand that makes no sense, such as a not-a-number turned int.
+func (d Demand) check() error {
+	if d.MinNodes < 0 || d.MinNodes > maxCount {
+		return fmt.Errorf("MinNodes %d is out of range: give 0 to %d", d.MinNodes, maxCount)
+	}
+	for i, r := range d.Waiting {
+		if err := r.check(true); err != nil {
+			return fmt.Errorf("Waiting[%d]: %w", i, err)
+		}
+	}
+	for id, status := range d.Nodes {
+		for i, r := range status.Running {
+			// A count that was forgotten must not make a busy node look empty.
+			if err := r.check(false); err != nil || r.Count == 0 {
+				return errors.Join(fmt.Errorf("Nodes[%q].Running[%d]: give running work a count of 1 or more and no negative amounts", id, i), err)
+			}
+		}
+	}
+	return nil
+}
