@@ -1,0 +1,116 @@
+// Package sim rehearses a scaling policy: it runs the production scaler against
+// simulated jobs on a fake cloud, in virtual time. A run needs no network and no
+// waiting, and repeats exactly, so it fits in a unit test.
+//
+// A run has two parts. The policy serves the jobs until all have ended. Then its
+// minimums, schedules and headroom are lifted, and it scales down at its own pace;
+// any machine that is still there a day later has leaked.
+//
+// Jobs start in the order of arrival on the fullest node that has room, and one that
+// does not fit holds up no other. A node joins as soon as it is seen running.
+// Draining lets jobs finish. A pre-empted job starts again from the beginning.
+package sim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/nodescale/nodescale/fake"
+	"github.com/nodescale/nodescale/scaler"
+)
+
+// patience is how long a run goes on with nothing left to happen but waiting.
+const patience = 24 * time.Hour
+
+// Options set up a simulation. The zero value is ready to use.
+type Options struct {
+	Seed uint64
+	// Start is the virtual time at which it begins, which matters to schedules.
+	// The default is Monday 4 January 2027, 00:00 UTC.
+	Start time.Time
+	// Duration is the least time for which the policy runs, with or without jobs.
+	Duration time.Duration
+}
+
+// A Sim is one simulation. Make it with [New], set it up, and run it once.
+type Sim struct {
+	options   Options
+	clock     *fake.Clock
+	clouds    []*fake.Cloud
+	workloads []*workload
+	ran       bool
+}
+
+// New returns a simulation with one cloud and no jobs.
+func New(o Options) *Sim {
+	if o.Start.IsZero() {
+		o.Start = time.Date(2027, time.January, 4, 0, 0, 0, 0, time.UTC)
+	}
+	s := &Sim{options: o, clock: fake.NewClock(o.Start)}
+	s.AddCloud()
+	return s
+}
+
+// Cloud returns the simulation's first cloud.
+func (s *Sim) Cloud() *fake.Cloud { return s.clouds[0] }
+
+// AddCloud adds another account, on the same clock and seed.
+func (s *Sim) AddCloud(options ...fake.Option) *fake.Cloud {
+	own := []fake.Option{fake.WithSeed(s.options.Seed), fake.WithProject(fmt.Sprint("account-", len(s.clouds)+1))}
+	cloud := fake.NewCloud(slices.Concat(own, options, []fake.Option{fake.WithClock(s.clock)})...)
+	s.clouds = append(s.clouds, cloud)
+	return cloud
+}
+
+// At returns the virtual time d after the start, for scripting faults.
+func (s *Sim) At(d time.Duration) time.Time { return s.options.Start.Add(d) }
+
+// Workload returns a workload for one pool that submits the jobs. It is also a
+// [scaler.Drainer].
+func (s *Sim) Workload(jobs ...Job) scaler.Workload {
+	w := newWorkload(s.options.Start, jobs)
+	s.workloads = append(s.workloads, w)
+	return w
+}
+
+// Run rehearses the config. It sets the config's clock and randomness, and logs
+// nothing unless the config has a logger. Failures in the fake cloud are part of the
+// rehearsal, not errors.
+func (s *Sim) Run(ctx context.Context, c scaler.Config) (Result, error) {
+	if s.clock == nil || s.ran {
+		return Result{}, errors.New("a Sim runs once: make one with sim.New for each run")
+	}
+	for _, w := range s.workloads {
+		if w.err != nil {
+			return Result{}, w.err
+		}
+	}
+	c.Now, c.Rand = s.clock.Now, rand.NewPCG(s.options.Seed, 0)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	autoscaler, err := scaler.New(c)
+	if err != nil {
+		return Result{}, err
+	}
+	s.ran = true
+	r := &run{Sim: s, scaler: autoscaler, nextPass: s.options.Start}
+
+	if err := r.step(ctx); err != nil {
+		return Result{}, err
+	}
+	if err := r.checkWiring(); err != nil {
+		return Result{}, err
+	}
+	if err := r.until(ctx, r.served); err != nil {
+		return Result{}, err
+	}
+	if err := r.windDown(ctx, c); err != nil {
+		return Result{}, err
+	}
+	return r.result(), nil
+}
