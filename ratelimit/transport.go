@@ -51,8 +51,9 @@ func NewTransport(b Budget, base http.RoundTripper) (*Transport, error) {
 	if b.Burst == 0 {
 		b.Burst = max(b.Requests/10, 1)
 	}
-	// A full bucket and its refill must fit in one span together.
-	refill := float64(b.Requests-b.Burst+1) / b.Per.Seconds()
+	// A full bucket and its refill must fit in one span together, with a
+	// thousandth to spare for rounding.
+	refill := float64(b.Requests-b.Burst+1) / (1.001 * b.Per.Seconds())
 	return &Transport{base: base, bucket: rate.NewLimiter(rate.Limit(refill), b.Burst)}, nil
 }
 

@@ -142,7 +142,7 @@ func TestAWaitPastTheDeadlineIsRefusedAtOnce(t *testing.T) {
 			e := provider.Describe(a.get(ctx))
 			assert.Equal(t, provider.ClassRateLimited, e.Class)
 			assert.True(t, e.Refused)
-			assert.Equal(t, time.Minute, e.RetryAfter, "a refused request takes no token")
+			assert.Equal(t, time.Minute, e.RetryAfter.Round(time.Second), "a refused request takes no token")
 		}
 		assert.Zero(t, time.Since(start))
 		assert.Len(t, a.arrived, 1)

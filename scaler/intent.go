@@ -152,6 +152,7 @@ func (s *settlement) grown(r result) (used int) {
 			o.UnsureSince = s.now // after a restart, the members so far may not be listed
 		}
 	default:
+		g.Tried = s.now // waiting for an unsure order may outlast the backoff
 		failure.Until = s.backOff(r.group, template, groupFailure(e.Class, "an order failed %d times: %v", maxOrderFailures, err))
 	}
 	s.events = append(s.events, failure)

@@ -144,11 +144,11 @@ func (pl *poolPlan) screenBlind(g *groupPlan, err error) {
 		g.barred = d
 		return
 	}
-	if d.Until = until; g.hasTemplate {
+	if d.Until = until; g.hasTemplate && g.assumed == 0 {
 		g.waiting = d
 		return
 	}
-	// With no template it cannot be chosen, so those that would lose to it wait instead.
+	// With no template or size it cannot be chosen, so those that would lose to it wait instead.
 	g.barred = d
 	for _, other := range pl.groups {
 		if other.tier > g.tier {
