@@ -30,7 +30,7 @@ type Cloud struct {
 	listed     []*machine // those that exist, or that a lagging listing still shows
 	history    []*machine
 	faults     []*activeFault
-	calls      []Call
+	calls      []*Call
 }
 
 // An Option sets up a [Cloud].

@@ -94,11 +94,17 @@ func (c *Cloud) Calls(ops ...Op) (calls []Call) {
 	c.do(func(time.Time) {
 		for _, call := range c.calls {
 			if len(ops) == 0 || slices.Contains(ops, call.Op) {
-				calls = append(calls, call)
+				calls = append(calls, *call)
 			}
 		}
 	})
 	return calls
+}
+
+// CallCount is len(c.Calls()), without the copy.
+func (c *Cloud) CallCount() (n int) {
+	c.do(func(time.Time) { n = len(c.calls) })
+	return n
 }
 
 // call runs effect under the cloud's lock unless a fault prevents it, and records
@@ -120,7 +126,7 @@ func (g *Group) call(ctx context.Context, call Call, effect func(call *Call, hea
 		} else if fault.Err != nil {
 			call.Err = fault.Err
 		}
-		c.calls = append(c.calls, call)
+		c.calls = append(c.calls, &call)
 	})
 	if fault.Hang && c.clock == nil {
 		<-ctx.Done()

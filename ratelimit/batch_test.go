@@ -84,7 +84,9 @@ func TestLimiterHoldsGoroutinesToBothLimits(t *testing.T) {
 			jobs.Go(func() {
 				for left := 20; left > 0; {
 					n, err := limiter.Acquire(t.Context(), left)
-					assert.NoError(t, err)
+					if !assert.NoError(t, err) {
+						return
+					}
 					left -= n
 					mu.Lock()
 					for range n {

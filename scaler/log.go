@@ -49,7 +49,7 @@ func levelOf(d Decision) slog.Level {
 	switch {
 	case d.Kind == Fail && (d.Class.Misconfigured() || d.Reason == ReasonStore || d.Reason == ReasonOrphaned), d.Reason == ReasonBrake:
 		return slog.LevelError
-	case d.Kind == Fail, d.Reason == ReasonForced, d.Kind == Unmet && d.Reason != ReasonPaced:
+	case d.Kind == Fail, d.Reason == ReasonForced, d.Reason == ReasonStuck, d.Kind == Unmet && d.Reason != ReasonPaced:
 		return slog.LevelWarn
 	case d.Kind == Keep, d.Reason == ReasonLessPreferred:
 		return slog.LevelDebug

@@ -43,12 +43,16 @@ type poolView struct {
 
 func (p *pass) observe(ctx context.Context) *observation {
 	seen := &observation{at: p.now(), groups: map[string]*groupView{}, pools: map[string]*poolView{}, acted: map[nodeKey]Kind{}}
-	for name, g := range p.policy.groups {
+	for name := range p.policy.groups {
 		seen.groups[name] = &groupView{templateView: p.templates[name]}
-		seen.pools[g.pool.Name] = &poolView{}
 	}
+	for _, pl := range p.policy.pools {
+		seen.pools[pl.Name] = &poolView{}
+	}
+	listing, cancel := context.WithTimeout(ctx, p.policy.callTimeout)
+	defer cancel()
 	inParallel(p.policy.pools, func(pl *pool) {
-		inParallel(pl.groups, func(g *group) { p.observeGroup(ctx, g, seen.groups[g.name], seen.at) })
+		inParallel(pl.groups, func(g *group) { p.observeGroup(listing, g, seen.groups[g.name], seen.at) })
 		view := seen.pools[pl.Name]
 		view.demand, view.err = p.observeWorkload(ctx, pl, seen)
 	})
@@ -60,8 +64,6 @@ func (p *pass) observe(ctx context.Context) *observation {
 }
 
 func (p *pass) observeGroup(ctx context.Context, g *group, view *groupView, now time.Time) {
-	ctx, cancel := context.WithTimeout(ctx, p.policy.callTimeout)
-	defer cancel()
 	view.instances, view.listErr = g.Nodes.Instances(ctx)
 	if view.listErr != nil {
 		view.instances = nil

@@ -97,7 +97,6 @@ func makePlan(in input) plan {
 }
 
 func (pl *poolPlan) decide() {
-	pl.rank()
 	pl.screenGroups()
 	pl.cleanUp()
 	pl.enforceMaximums()
@@ -130,7 +129,7 @@ func (p *planner) forget() {
 		if n := g.lastKnownSize(); n > 0 && p.now.Sub(g.BlindSince) < orphanMemory {
 			orphans = append(orphans, Decision{
 				Kind: Fail, Reason: ReasonOrphaned, Group: name, Count: n,
-				Detail: fmt.Sprintf("the group left the config with %s, which nothing will remove: put it back with a Max of 0 until it is empty", plural(n, "node")),
+				Detail: fmt.Sprintf("the group left the config with %s, which nothing will remove: put it back with a Max of 0 until it is empty", nodeCount(n)),
 			})
 		} else {
 			delete(s.Groups, name)
@@ -147,9 +146,9 @@ func (p *planner) wakeAt(t time.Time) {
 	}
 }
 
-func plural(n int, noun string) string {
+func nodeCount(n int) string {
 	if n == 1 {
-		return "1 " + noun
+		return "1 node"
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return fmt.Sprintf("%d nodes", n)
 }

@@ -16,6 +16,8 @@ func (pl *poolPlan) cleanUp() {
 			if joined++; n.status.Spent && !n.status.Pinned {
 				n.leave = ReasonSpent
 			}
+		case n.phase == deleting && n.instance != nil && pl.seenAt.Sub(n.record.RemovedAt) >= pl.ProvisionTimeout:
+			pl.keep(n, Decision{Reason: ReasonStuck, Detail: "the cloud has not finished deleting it: it may still be billed, so look there"})
 		case n.phase == missing && n.instance.State == provider.StateRunning:
 			vanished++
 		case n.phase != failed && n.phase != late && n.phase != dud && n.phase != lost:
@@ -48,7 +50,7 @@ func (pl *poolPlan) sweep(absent []*node, joined, vanished int) {
 	switch next := pl.state.Sweeps[pl.Name].Add(pl.JoinTimeout); {
 	case vanished > joined:
 		allowed = 0
-		why.Detail = fmt.Sprintf("the workload has lost %s and knows only %d: check it, or remove them by hand", plural(vanished, "node"), joined)
+		why.Detail = fmt.Sprintf("the workload has lost %s and knows only %d: check it, or remove them by hand", nodeCount(vanished), joined)
 	case joined == 0:
 		// Nothing shows that the workload can see a node at all. A few go, to make
 		// room for replacements; once one of those joins, the rest can.

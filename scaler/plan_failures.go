@@ -151,7 +151,7 @@ func (pl *poolPlan) screenBlind(g *groupPlan, err error) {
 	// With no template or size it cannot be chosen, so those that would lose to it wait instead.
 	g.barred = d
 	for _, other := range pl.groups {
-		if other.tier > g.tier {
+		if other.tier() > g.tier() {
 			other.waiting = d
 		}
 	}

@@ -79,7 +79,7 @@ func (pl *poolPlan) obstacle(groups []*groupPlan) Decision {
 	}
 	for _, g := range pl.groups {
 		if g.assumed > 0 {
-			return Decision{Reason: ReasonUnobserved, Detail: fmt.Sprintf("%s has never been listed and may hold %s; mend it, give it a lower Max, or take it out", g.name, plural(g.assumed, "node"))}
+			return Decision{Reason: ReasonUnobserved, Detail: fmt.Sprintf("%s has never been listed and may hold %s; mend it, give it a lower Max, or take it out", g.name, nodeCount(g.assumed))}
 		}
 	}
 	if pl.size >= pl.bounds.Max {

@@ -18,7 +18,7 @@ func (pl *poolPlan) moveBack() {
 	}
 	candidates := those(pl.nodes, pl.movable)
 	slices.SortStableFunc(candidates, func(a, b *node) int {
-		return cmp.Or(trueFirst(a.closed(), b.closed()), cmp.Compare(b.group.tier, a.group.tier))
+		return cmp.Or(trueFirst(a.closed(), b.closed()), cmp.Compare(b.group.tier(), a.group.tier()))
 	})
 	// Those being moved are set aside, so that no other move counts on them.
 	var early []*node
@@ -58,7 +58,7 @@ func (pl *poolPlan) movable(n *node) bool {
 	if r.ClosedFor == ReasonMoveBack && n.busy() && pl.now.Sub(r.ClosedAt) >= pl.DrainTimeout {
 		r.StayUntil = pl.now.Add(pl.DrainTimeout)
 	}
-	if !n.staysReady() || n.group.tier == 0 || n.status.Pinned || !r.StayUntil.IsZero() || n.claimed == ReasonWaitingWork {
+	if !n.staysReady() || n.group.tier() == 0 || n.status.Pinned || !r.StayUntil.IsZero() || n.claimed == ReasonWaitingWork {
 		return false
 	}
 	// While its period is paid for, a replacement would only be paid for twice.
@@ -69,7 +69,7 @@ func (pl *poolPlan) movable(n *node) bool {
 func (pl *poolPlan) betterFor(n *node) (better []*groupPlan) {
 	w := newWork(ReasonMoveBack, slices.Concat(n.status.Running, n.claims))
 	for _, g := range pl.groups {
-		if g.tier >= n.group.tier || !g.hasTemplate || slices.ContainsFunc(n.status.Running, func(r Request) bool { return !r.Resources.Fits(g.room) || !r.suits(g.name, g.template) }) {
+		if g.tier() >= n.group.tier() || !g.hasTemplate || slices.ContainsFunc(n.status.Running, func(r Request) bool { return !r.Resources.Fits(g.room) || !r.suits(g.name, g.template) }) {
 			continue
 		}
 		// A cheaper kind of node is no gain if the work needs several of them.

@@ -26,6 +26,7 @@ type poolPlan struct {
 
 	size       int // towards the maximum
 	inLocation map[string]int
+	tiers      []int // by group; nil until first needed
 	unmet      bool
 	notes      map[noteKey]int // indexes into out.standing, for Keep, or else into out.actions
 }
@@ -41,7 +42,6 @@ type groupPlan struct {
 	// assumed is the size that a group which was never listed might have.
 	assumed int
 	size    int  // towards its maximum, with assumed and planned nodes
-	tier    int  // 0 is the most preferred
 	joined  bool // a new node has just joined
 
 	barred  Decision // why it cannot be chosen; zero if it can
@@ -99,12 +99,18 @@ func (p *planner) readPool(config *pool) *poolPlan {
 	return pl
 }
 
-// rank sorts the groups into tiers by asking the expander, with no work in hand,
-// for the best, then for the best of the rest, and so on.
-func (pl *poolPlan) rank() {
-	if len(pl.groups) == 1 {
-		return
+// tier is 0 for the most preferred groups, 1 for the next, and so on.
+func (g *groupPlan) tier() int {
+	if g.plan.tiers == nil {
+		g.plan.rank()
 	}
+	return g.plan.tiers[g.index]
+}
+
+// rank asks the expander, with no work in hand, for the best groups, then for the best
+// of the rest, and so on.
+func (pl *poolPlan) rank() {
+	pl.tiers = make([]int, len(pl.groups))
 	options := make([]expander.Option, len(pl.groups))
 	for i, g := range pl.groups {
 		options[i] = g.option(1, nil)
@@ -115,7 +121,7 @@ func (pl *poolPlan) rank() {
 			best[o.Group] = true
 		}
 		for _, o := range options {
-			pl.group(o.Group).tier = tier
+			pl.tiers[pl.group(o.Group).index] = tier
 		}
 		left := len(options)
 		if options = slices.DeleteFunc(options, func(o expander.Option) bool { return best[o.Group] }); len(options) == left {
@@ -161,7 +167,7 @@ func (pl *poolPlan) floorDetail() string {
 	if pl.floorFor == ReasonMinimum && pl.bounds.MinRule != "" {
 		return fmt.Sprintf("rule %s sets a minimum of %d", pl.bounds.MinRule, pl.floor)
 	}
-	return fmt.Sprintf("the pool needs %s", plural(pl.floor, "node"))
+	return fmt.Sprintf("the pool needs %s", nodeCount(pl.floor))
 }
 
 func (pl *poolPlan) maximumDetail() string {

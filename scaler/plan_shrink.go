@@ -23,7 +23,7 @@ func (pl *poolPlan) enforceMaximums() {
 	}
 	victims := those(pl.nodes, func(n *node) bool { return n.stays() && !n.status.Pinned })
 	slices.SortStableFunc(victims, func(a, b *node) int {
-		return cmp.Or(trueFirst(!a.busy(), !b.busy()), trueFirst(a.closed(), b.closed()), cmp.Compare(a.phase, b.phase), cmp.Compare(b.group.tier, a.group.tier))
+		return cmp.Or(trueFirst(!a.busy(), !b.busy()), trueFirst(a.closed(), b.closed()), cmp.Compare(a.phase, b.phase), cmp.Compare(b.group.tier(), a.group.tier()))
 	})
 	mark := func(reason Reason, due func(*groupPlan) bool) {
 		for _, n := range victims {
@@ -138,7 +138,7 @@ func (pl *poolPlan) spares(eligible func(*node) bool) (spares []spare) {
 	}
 	order := func(a, b spare) int {
 		return cmp.Or(
-			cmp.Compare(b.group.tier, a.group.tier), a.due.Compare(b.due), trueFirst(a.closed(), b.closed()),
+			cmp.Compare(b.group.tier(), a.group.tier()), a.due.Compare(b.due), trueFirst(a.closed(), b.closed()),
 			cmp.Compare(b.depth, a.depth), cmp.Compare(b.group.template.Price, a.group.template.Price),
 		)
 	}

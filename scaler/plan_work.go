@@ -187,7 +187,7 @@ func (pl *poolPlan) place(w *work, groups []*groupPlan) {
 	// so the same work needs the same nodes again and nothing is bought twice.
 	groups = slices.Clone(groups)
 	slices.SortStableFunc(groups, func(a, b *groupPlan) int {
-		return cmp.Or(cmp.Compare(a.saved.Sequence, b.saved.Sequence), cmp.Compare(a.tier, b.tier))
+		return cmp.Or(cmp.Compare(a.saved.Sequence, b.saved.Sequence), cmp.Compare(a.tier(), b.tier()))
 	})
 	free := make([]int64, len(w.names))
 	for _, closed := range []bool{false, true} {

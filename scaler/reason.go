@@ -46,6 +46,7 @@ const (
 	ReasonBusy        Reason = "busy"
 	ReasonPinned      Reason = "pinned"
 	ReasonDrainBudget Reason = "drain_budget" // Pool.MaxDraining
+	ReasonStuck       Reason = "stuck"        // the cloud has been deleting it for longer than the provisioning timeout
 	ReasonBrake       Reason = "brake"        // so many nodes are absent that the workload's word is in doubt
 )
 

@@ -279,9 +279,9 @@ func TestARemovalThatFailsIsRetriedAndHoldsUpNoOther(t *testing.T) {
 	assert.Len(t, w.cloud.Calls(fake.OpRemove), 3)
 }
 
-func TestASlowDeleteIsNotRepeatedOrCounted(t *testing.T) {
+func TestASlowDeleteIsNotRepeatedOrCountedButIsReported(t *testing.T) {
 	w := newWorld(t)
-	w.cloud.SetDeleteTime(10 * minute)
+	w.cloud.SetDeleteTime(hour)
 	w.cloud.SetListingLag(30 * second)
 	w.pool.Max = 1
 	w.a.Add(1)
@@ -293,4 +293,7 @@ func TestASlowDeleteIsNotRepeatedOrCounted(t *testing.T) {
 	w.runFor(5 * minute)
 	assert.Equal(t, 1, w.ci.finished)
 	assert.Len(t, w.cloud.Calls(fake.OpRemove), 1)
+	assert.Empty(t, w.said(scaler.Keep, scaler.ReasonStuck))
+	w.runFor(11 * minute)
+	assert.Equal(t, []string{"A-1"}, w.first(scaler.Keep, scaler.ReasonStuck).Instances)
 }

@@ -66,6 +66,9 @@ func validate(c Config) error {
 	if c.Backoff.Max > 0 && c.Backoff.Max < c.Backoff.Initial {
 		v.fault("Backoff.Max", "%v is below the initial wait of %v: raise it", c.Backoff.Max, c.Backoff.Initial)
 	}
+	if c.Store != nil && isNil(c.Store) {
+		v.fault("Store", "it is a nil %T: give a store, or leave it out to keep state in memory", c.Store)
+	}
 	v.duration("Interval", c.Interval)
 	v.duration("CallTimeout", c.CallTimeout)
 	v.duration("ListingLag", c.ListingLag)
@@ -79,6 +82,9 @@ func (v *validator) pool(path string, p Pool) {
 	v.name(path+".Name", p.Name, v.pools)
 	if isNil(p.Workload) {
 		v.fault(path+".Workload", "it is missing: give one, such as scaler.Want(0) for a pool that only follows its minimum and schedule")
+	}
+	if p.Expander != nil && isNil(p.Expander) {
+		v.fault(path+".Expander", "it is a nil %T: give a filter, or leave it out for the default", p.Expander)
 	}
 	v.count(path+".Min", p.Min)
 	if p.Max < 1 || p.Max > maxNodes {

@@ -130,7 +130,7 @@ func (d Demand) check() error {
 	}
 	for i, r := range d.Waiting {
 		if err := r.check(true); err != nil {
-			return fmt.Errorf("Waiting[%d]: %w", i, err)
+			return fmt.Errorf("request Waiting[%d]: %w", i, err)
 		}
 	}
 	for id, status := range d.Nodes {

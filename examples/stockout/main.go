@@ -10,6 +10,7 @@ import (
 	"log"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/nodescale/nodescale/fake"
@@ -48,18 +49,19 @@ func run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 
-	story := "10 nodes in office hours, ccx23-nbg1 preferred, at most 4 creates in 30 s.\n\n"
+	var story strings.Builder
+	story.WriteString("10 nodes in office hours, ccx23-nbg1 preferred, at most 4 creates in 30 s.\n\n")
 	for clock.Now().Before(friday.Add(12 * time.Hour)) {
 		report, err := s.Reconcile(ctx)
 		if err != nil {
 			return err
 		}
 		for _, d := range report.Of(scaler.Grow, scaler.Fail, scaler.Remove) {
-			story += fmt.Sprintf("%s  %s\n", report.Time.Format("Mon 15:04:05"), describe(d))
+			fmt.Fprintf(&story, "%s  %s\n", report.Time.Format("Mon 15:04:05"), describe(d))
 		}
 		clock.Advance(report.RequeueAfter)
 	}
-	_, err = fmt.Fprintf(out, "%s\n%d machines left.\n", story, len(cloud.Machines()))
+	_, err = fmt.Fprintf(out, "%s\n%d machines left.\n", story.String(), len(cloud.Machines()))
 	return err
 }
 
@@ -70,6 +72,6 @@ func describe(d scaler.Decision) string {
 	case scaler.Remove:
 		return fmt.Sprintf("%s  -%d  %s: %s", d.Group, d.Count, d.Reason, d.Detail)
 	default:
-		return fmt.Sprintf("%s   !  %s; falling back until %s", d.Group, d.Detail, d.Until.Format("15:04"))
+		return fmt.Sprintf("%s   !  %s; skipped until %s", d.Group, d.Detail, d.Until.Format("15:04"))
 	}
 }

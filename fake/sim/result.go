@@ -48,7 +48,7 @@ func (r *run) result() Result {
 	result.WaitMedian, result.WaitP95, result.WaitWorst = percentile(waits, 50), percentile(waits, 95), percentile(waits, 100)
 
 	for _, cloud := range r.clouds {
-		result.APICalls += len(cloud.Calls())
+		result.APICalls += cloud.CallCount()
 		for _, m := range cloud.History() {
 			template, ours := r.templates[m.Group]
 			if !ours {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -157,7 +158,7 @@ func (p *traceParser) set(job *Job, column, cell string) error {
 	return err
 }
 
-// withPoint turns a decimal comma into a point. It refuses "1,234", and where
+// withPoint writes a number with a plain decimal point. It refuses "1,234", and where
 // decimal commas are at home also "1.234", as those may be thousands.
 func (p *traceParser) withPoint(cell string) (string, error) {
 	match := p.number.FindStringSubmatch(cell)
@@ -165,6 +166,11 @@ func (p *traceParser) withPoint(cell string) (string, error) {
 		return cell, nil
 	}
 	number, unit := match[1], match[2]
+	if strings.HasPrefix(strings.ToLower(unit), "e") { // 1.31E+02
+		if n, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64); err == nil {
+			return strconv.FormatFloat(n, 'f', -1, 64), nil
+		}
+	}
 	at := strings.IndexAny(number, ".,")
 	if at < 0 {
 		return cell, nil

@@ -57,7 +57,7 @@ func Open(r io.Reader, isHeader func(cells []string) bool) (*Table, error) {
 
 func newReader(text string, delimiter rune) *csv.Reader {
 	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.Comment, r.FieldsPerRecord, r.TrimLeadingSpace = delimiter, '#', -1, delimiter != '\t'
+	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = delimiter, -1, delimiter != '\t'
 	return r
 }
 
@@ -89,6 +89,8 @@ func (t *Table) next() ([]string, error) {
 	t.line = t.preamble + line
 	switch cells, columns := filled(trim(row)), filled(t.Header); {
 	case cells == 0, slices.Equal(row, t.Header): // as when files are joined
+		return nil, nil
+	case strings.HasPrefix(row[0], "# "): // a comment; without the space it may be a spreadsheet's #N/A
 		return nil, nil
 	case cells > len(t.Header), len(row) < columns:
 		return nil, fmt.Errorf("it has %d cells and the header has %d: give each row every column, and quote cells that hold a %q", len(row), columns, t.Delimiter)

@@ -20,7 +20,7 @@ func checkStockout(ctx context.Context, t *trial, g provider.NodeGroup) error {
 	case t.screen(err) == nil && accepted != wanted:
 		return fmt.Errorf("accepted %d of %d, with no error to say why", accepted, wanted)
 	case err != nil && (e.Class != provider.ClassCapacity || !e.Refused || e.Scope == provider.ScopeInstance):
-		return fmt.Errorf("want a refused capacity error that covers the group, got %v at %v scope (refused: %t)", e.Class, e.Scope, e.Refused)
+		return fmt.Errorf("want a refused capacity error that covers the group, got %v at %v scope (refused: %t)", e.Class.String(), e.Scope, e.Refused)
 	}
 	if _, err := t.expect(ctx, g, accepted, fmt.Sprint("with ", accepted, " accepted")); err != nil {
 		return err
@@ -33,7 +33,7 @@ func checkStockout(ctx context.Context, t *trial, g provider.NodeGroup) error {
 	}
 	for _, in := range l {
 		if in.Err != nil && !errors.Is(in.Err, provider.ClassCapacity) {
-			return fmt.Errorf("instance %s failed for lack of stock, with class %v", in.ID, provider.ClassOf(in.Err))
+			return fmt.Errorf("instance %s failed for lack of stock, with class %v", in.ID, provider.ClassOf(in.Err).String())
 		}
 	}
 

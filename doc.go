@@ -1,0 +1,36 @@
+// Package nodescale is a library from which a controller can assemble a node
+// autoscaler. This package holds no code; it is the tour.
+//
+// # The whole
+//
+// Start at [github.com/nodescale/nodescale/scaler]. Give it pools, each a
+// workload and the node groups that may serve it, and call Reconcile from your own
+// controller or let Run loop. It falls back when a machine type sells out, paces
+// bursts, follows schedules, shrinks without killing work, and gives a reason for
+// each decision.
+//
+// # The parts
+//
+// Each is useful alone, and none starts anything when imported.
+//
+//   - [github.com/nodescale/nodescale/provider] is the vocabulary: node groups,
+//     instances, and errors that tell a stockout from a quota.
+//   - [github.com/nodescale/nodescale/expander] chooses the group to grow, and
+//     remembers which to avoid.
+//   - [github.com/nodescale/nodescale/schedule] turns cron windows into node
+//     counts, zero included.
+//   - [github.com/nodescale/nodescale/ratelimit] limits creates in batches, and
+//     requests beneath an SDK.
+//
+// # Before the bad day
+//
+//   - [github.com/nodescale/nodescale/fake] is a cloud that misbehaves on request.
+//   - [github.com/nodescale/nodescale/fake/sim] runs a policy against a week of
+//     jobs in a unit test.
+//   - [github.com/nodescale/nodescale/provider/providertest] holds a provider of
+//     your own to the contract.
+//
+// To see it work, run:
+//
+//	go run ./examples/stockout
+package nodescale

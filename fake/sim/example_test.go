@@ -1,0 +1,46 @@
+package sim_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nodescale/nodescale/fake/sim"
+	"github.com/nodescale/nodescale/ratelimit"
+	"github.com/nodescale/nodescale/scaler"
+)
+
+// A policy test: does the morning rush get through while the cheap type is sold out?
+// In a test of your own, assert on the result where this prints it.
+func Example() {
+	s := sim.New(sim.Options{Seed: 1})
+	cheap, spare := s.Cloud().Group("cheap"), s.Cloud().Group("spare")
+	cheap.SellOut(s.At(8*time.Hour), s.At(11*time.Hour))
+	rush := sim.Job{Submit: 9 * time.Hour, Duration: 20 * time.Minute, Count: 30}
+
+	result, err := s.Run(context.Background(), scaler.Config{
+		Pools: []scaler.Pool{{
+			Name: "ci", Max: 40, Workload: s.Workload(rush), Pacing: "api",
+			Groups: []scaler.Group{{Nodes: cheap, Priority: 20}, {Nodes: spare, Priority: 10}},
+		}},
+		Pacing: map[string]ratelimit.Batch{"api": {Size: 10, Delay: time.Minute}},
+	})
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println("finished:", result.Finished, "killed:", result.Killed, "leaked:", result.Leaked)
+	fmt.Println("worst wait:", result.WaitWorst)
+	// Output:
+	// finished: 30 killed: 0 leaked: 0
+	// worst wait: 3m0s
+}
+
+func ExampleReadTrace() {
+	jobs, err := sim.ReadTrace(strings.NewReader("submit_seconds,duration_seconds,cpu,memory\n60,300,500m,2Gi\n"))
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(jobs[0].Submit, jobs[0].Duration, jobs[0].Resources)
+	// Output: 1m0s 5m0s cpu=500m memory=2Gi
+}

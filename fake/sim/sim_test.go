@@ -1,0 +1,141 @@
+package sim_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodescale/nodescale/fake"
+	"github.com/nodescale/nodescale/fake/sim"
+	"github.com/nodescale/nodescale/provider"
+	"github.com/nodescale/nodescale/scaler"
+	"github.com/nodescale/nodescale/schedule"
+)
+
+const (
+	minute = time.Minute
+	hour   = time.Hour
+	day    = 24 * hour
+)
+
+func run(t *testing.T, s *sim.Sim, pool scaler.Pool) sim.Result {
+	t.Helper()
+	pool.Name = "ci"
+	result, err := s.Run(t.Context(), scaler.Config{Pools: []scaler.Pool{pool}, Interval: minute})
+	require.NoError(t, err)
+	return result
+}
+
+func only(g provider.NodeGroup) []scaler.Group { return []scaler.Group{{Nodes: g}} }
+
+func TestS25RehearseABadWeek(t *testing.T) {
+	random := rand.New(rand.NewPCG(25, 0))
+	var week []sim.Job
+	for range 800 {
+		week = append(week, sim.Job{Submit: time.Duration(random.Int64N(int64(7 * day))), Duration: time.Duration(1+random.IntN(40)) * minute})
+	}
+	rehearse := func(seed uint64, fallback bool) sim.Result {
+		s := sim.New(sim.Options{Seed: seed})
+		cheap, spare := s.Cloud().Group("cheap"), s.Cloud().Group("spare")
+		cheap.SellOut(s.At(2*day), s.At(2*day+3*hour))
+		cheap.SetFailedBoots(0.05)
+		groups := []scaler.Group{{Nodes: cheap, Priority: 1}}
+		if fallback {
+			groups = append(groups, scaler.Group{Nodes: spare})
+		}
+		return run(t, s, scaler.Pool{Max: 20, Workload: s.Workload(week...), Groups: groups, IdleTimeout: 2 * minute})
+	}
+
+	alone, withFallback := rehearse(1, false), rehearse(1, true)
+	assert.Greater(t, alone.WaitWorst, hour)
+	assert.Less(t, withFallback.WaitWorst, 10*minute)
+	for _, r := range []sim.Result{alone, withFallback} {
+		assert.Equal(t, [3]int{800, 0, 0}, [3]int{r.Finished, r.Killed, r.Leaked})
+		assert.Greater(t, r.NodeHours, 250.0, "the jobs alone take about 270")
+		assert.Greater(t, r.APICalls, 7*24*60)
+	}
+	assert.Equal(t, withFallback, rehearse(1, true), "it repeats exactly")
+	assert.NotEqual(t, withFallback, rehearse(2, true))
+}
+
+func TestTheFiguresOfARunThatCanBeWorkedOut(t *testing.T) {
+	s := sim.New(sim.Options{})
+	g := s.Cloud().Group("a")
+	g.SetTemplate(provider.Template{Price: 2, BillingPeriod: hour})
+	// One node boots for a minute, runs 20 jobs of 4 minutes in turn, and is
+	// kept until five minutes before the end of its second hour.
+	r := run(t, s, scaler.Pool{Max: 1, Workload: s.Workload(sim.Job{Duration: 4 * minute, Count: 20}), Groups: only(g)})
+
+	life := 115*minute + time.Second
+	assert.Equal(t, sim.Result{
+		Jobs: 20, Finished: 20, WaitMedian: 37 * minute, WaitP95: 73 * minute, WaitWorst: 77 * minute,
+		Machines: 1, Peak: 1, NodeHours: life.Hours(), Cost: 4, APICalls: len(s.Cloud().Calls()), Elapsed: life,
+	}, r)
+}
+
+func TestKilledJobsAreCounted(t *testing.T) {
+	s := sim.New(sim.Options{})
+	r := run(t, s, scaler.Pool{
+		Max: 5, Workload: s.Workload(sim.Job{Duration: 5 * hour, Count: 3}), Groups: only(s.Cloud().Group("a")), ForceAfter: minute,
+		Schedule: []schedule.Rule{{Name: "curfew", Cron: "0 1 * * *", Length: hour, Zone: "UTC", Max: schedule.Nodes(1)}},
+	})
+	assert.Equal(t, [2]int{1, 2}, [2]int{r.Finished, r.Killed})
+}
+
+// sticky says that it removed its machines, and does not.
+type sticky struct{ provider.NodeGroup }
+
+func (sticky) Remove(context.Context, ...string) error { return nil }
+
+func TestLeaksAreCountedAndMinimumsAreNot(t *testing.T) {
+	for _, leaks := range []int{0, 3} {
+		s := sim.New(sim.Options{Duration: day})
+		s.Cloud().AddForeign("hand-made")
+		var g provider.NodeGroup = s.Cloud().Group("a")
+		if leaks > 0 {
+			g = sticky{g}
+		}
+		r := run(t, s, scaler.Pool{Min: 2, Max: 5, Workload: scaler.Want(3), Groups: only(g)})
+		assert.Equal(t, leaks, r.Leaked)
+		assert.Greater(t, r.NodeHours, 72.0)
+	}
+}
+
+func TestPreemptedJobsStartAgainAndDudsAreReplaced(t *testing.T) {
+	s := sim.New(sim.Options{Seed: 3})
+	g := s.AddCloud(fake.WithDuplicateNames()).Group("spot")
+	g.SetPreemption(2 * hour)
+	g.SetDuds(0.2)
+	r := run(t, s, scaler.Pool{Max: 20, Workload: s.Workload(sim.Job{Duration: hour, Count: 30}), Groups: only(g)})
+	assert.Equal(t, [3]int{30, 0, 0}, [3]int{r.Finished, r.Killed, r.Leaked})
+	assert.Positive(t, r.Interrupted)
+}
+
+func TestAJobThatFitsNowhereEndsTheRunAndCountsAsWaiting(t *testing.T) {
+	s := sim.New(sim.Options{})
+	jobs := s.Workload(sim.Job{Resources: provider.Resources{provider.GPU: 1}}, sim.Job{Labels: map[string]string{"os": "plan9"}}, sim.Job{})
+	r := run(t, s, scaler.Pool{Max: 5, Workload: jobs, Groups: only(s.Cloud().Group("a"))})
+	assert.Equal(t, [2]int{3, 1}, [2]int{r.Jobs, r.Finished})
+	assert.GreaterOrEqual(t, r.WaitWorst, day)
+}
+
+func TestWrongWiringIsRefused(t *testing.T) {
+	for want, wire := range map[string]func(s *sim.Sim, p *scaler.Pool){
+		"not on this simulation's clock": func(_ *sim.Sim, p *scaler.Pool) { p.Groups = only(fake.NewCloud().Group("b")) },
+		"give each to exactly one":       func(s *sim.Sim, _ *scaler.Pool) { s.Workload(sim.Job{}) },
+		"between 0 and 400 days":         func(s *sim.Sim, p *scaler.Pool) { p.Workload = s.Workload(sim.Job{Submit: -1}) },
+		"from 0 to 1000000 jobs":         func(s *sim.Sim, p *scaler.Pool) { p.Workload = s.Workload(sim.Job{Count: 1e9}) },
+		"Pools[0].Max":                   func(_ *sim.Sim, p *scaler.Pool) { p.Max = 0 },
+		"runs once":                      func(s *sim.Sim, p *scaler.Pool) { run(t, s, *p) },
+	} {
+		s := sim.New(sim.Options{})
+		pool := scaler.Pool{Name: "ci", Max: 1, Workload: scaler.Want(0), Groups: only(s.Cloud().Group("a"))}
+		wire(s, &pool)
+		_, err := s.Run(t.Context(), scaler.Config{Pools: []scaler.Pool{pool}})
+		require.ErrorContains(t, err, want)
+	}
+}

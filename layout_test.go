@@ -1,0 +1,152 @@
+package nodescale_test
+
+import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/nodescale/nodescale"
+
+// layers lists the public packages from the bottom up, each with the modules that it may
+// import beyond the standard library. A package imports only those before it.
+func layers() [][]string {
+	return [][]string{
+		{"provider"},
+		{"provider/providertest"},
+		{"ratelimit", "golang.org/x/time/rate"},
+		{"schedule"},
+		{"expander"},
+		{"fake"},
+		{"scaler"},
+		{"fake/sim"},
+	}
+}
+
+func goCommand(t *testing.T, dir string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "go", args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off")
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	require.NoError(t, err, stderr.String())
+	return strings.TrimSpace(string(out))
+}
+
+func isStandard(path string) bool {
+	first, _, _ := strings.Cut(path, "/")
+	return !strings.Contains(first, ".")
+}
+
+func TestPackagesImportOnlyWhatIsBelowThem(t *testing.T) {
+	layerOf := func(name string) int {
+		return slices.IndexFunc(layers(), func(layer []string) bool { return layer[0] == name })
+	}
+	for line := range strings.Lines(goCommand(t, ".", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")) {
+		words := strings.Fields(strings.ReplaceAll(line, module+"/", ""))
+		name, imports := words[0], slices.DeleteFunc(words[1:], func(path string) bool {
+			return isStandard(path) && layerOf(path) < 0 && !strings.HasPrefix(path, "internal/")
+		})
+		for _, path := range imports {
+			switch internal := strings.HasPrefix(path, "internal/"); {
+			case strings.HasPrefix(name, "examples/"):
+				assert.False(t, internal, "%s must use only the public API", name)
+			case internal:
+			case layerOf(name) < 0:
+				assert.Fail(t, fmt.Sprintf("%s is in no layer, so it may not import %s", name, path))
+			case layerOf(path) >= 0:
+				assert.Less(t, layerOf(path), layerOf(name), "%s imports %s", name, path)
+			default:
+				assert.Contains(t, layers()[layerOf(name)][1:], path, name)
+			}
+		}
+	}
+}
+
+func TestS26TakeOnlyOnePart(t *testing.T) {
+	root, err := os.Getwd()
+	require.NoError(t, err)
+	sums, err := os.ReadFile("go.sum")
+	require.NoError(t, err)
+	dir := t.TempDir()
+	for name, content := range map[string]string{
+		// The one replace stands in for publishing; no dependency needs one.
+		"go.mod": fmt.Sprintf("module runner\n\ngo 1.25.0\n\nrequire %s v0.0.0\n\nreplace %[1]s => %q\n", module, root),
+		"go.sum": string(sums),
+		"main.go": `package main
+
+import (
+	"flag"
+	"fmt"
+	"runtime"
+
+	_ "` + module + `/ratelimit"
+	_ "` + module + `/schedule"
+)
+
+func main() {
+	flags := 0
+	flag.VisitAll(func(*flag.Flag) { flags++ })
+	fmt.Println(flags, "flags,", runtime.NumGoroutine(), "goroutine")
+}
+`,
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+
+	assert.Equal(t, "0 flags, 1 goroutine", goCommand(t, dir, "run", "-mod=mod", "."))
+	compiled := strings.Fields(goCommand(t, dir, "list", "-deps", "."))
+	assert.Contains(t, compiled, "time/tzdata", "zones must work with no database on the machine")
+	assert.Equal(t, []string{"golang.org/x/time/rate"}, slices.DeleteFunc(compiled, func(path string) bool {
+		return isStandard(path) || strings.HasPrefix(path, module)
+	}))
+}
+
+func TestEachPublicPackageHasACommentAndAnExample(t *testing.T) {
+	for _, layer := range layers() {
+		assert.NotEmpty(t, goCommand(t, layer[0], "list", "-f", "{{.Doc}}", "."), layer[0])
+		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(layer[0], "example_test.go"), nil, 0)
+		require.NoError(t, err)
+		assert.True(t, slices.ContainsFunc(file.Decls, func(d ast.Decl) bool {
+			f, ok := d.(*ast.FuncDecl)
+			return ok && strings.HasPrefix(f.Name.Name, "Example")
+		}), layer[0])
+	}
+}
+
+// Go code in the docs is taken from the examples, which are compiled and run.
+func TestCodeInTheDocsIsFromAnExample(t *testing.T) {
+	read := func(patterns ...string) (text string) {
+		for _, pattern := range patterns {
+			paths, err := filepath.Glob(pattern)
+			require.NoError(t, err)
+			for _, path := range paths {
+				data, err := os.ReadFile(path)
+				require.NoError(t, err)
+				text += string(data)
+			}
+		}
+		return text
+	}
+	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
+	examples := squeeze(read("*/example_test.go", "*/*/example_test.go"))
+	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read("README.md", "docs/*.md"), -1)
+	require.NotEmpty(t, blocks)
+	for _, block := range blocks {
+		if !strings.Contains(examples, squeeze(block[1])) {
+			assert.Fail(t, "no example has this code", block[1])
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package scaler
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodescale/nodescale/fake"
+	"github.com/nodescale/nodescale/provider"
+)
+
+// inputFor observes one group with some demand, and returns what the planner would get.
+func inputFor(tb testing.TB, g provider.NodeGroup, s *state, d Demand) input {
+	tb.Helper()
+	scaler, err := New(Config{
+		Pools:  []Pool{{Name: "ci", Max: 5000, Workload: Want(0), Groups: []Group{{Nodes: g}}}},
+		Now:    func() time.Time { return time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC) },
+		Logger: slog.New(slog.DiscardHandler),
+	})
+	require.NoError(tb, err)
+	p := scaler.newPass()
+	seen := p.observe(tb.Context())
+	seen.pools["ci"].demand = d
+	return input{policy: p.policy, state: s, seen: seen, now: seen.at, nonce: 1}
+}
+
+func sample(tb testing.TB) ([]byte, *state) {
+	tb.Helper()
+	data, err := os.ReadFile("testdata/state-format-1.json")
+	require.NoError(tb, err)
+	s, err := decodeState(data)
+	require.NoError(tb, err)
+	return data, s
+}
+
+func TestThePlannerIsPure(t *testing.T) {
+	data, s := sample(t)
+	g := fake.NewCloud().Group("A")
+	g.Add(3)
+	in := inputFor(t, g, s, Demand{MinNodes: 9, Nodes: map[string]NodeStatus{"A-1": {Joined: true}}})
+
+	first := makePlan(in)
+	require.NotEmpty(t, first.actions)
+	assert.Equal(t, first, makePlan(in))
+	after, err := json.Marshal(s)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(data), string(after), "the input is left as it was")
+}
+
+// walk visits every field below v.
+func walk(v reflect.Value, path string, visit func(path string, v reflect.Value)) {
+	switch {
+	case v.Kind() == reflect.Pointer:
+		walk(v.Elem(), path, visit)
+	case v.Kind() == reflect.Slice:
+		for i := range v.Len() {
+			walk(v.Index(i), path, visit)
+		}
+	case v.Kind() == reflect.Map:
+		for _, value := range v.Seq2() {
+			walk(value, path, visit)
+		}
+	case v.Kind() == reflect.Struct && v.Type() != reflect.TypeFor[time.Time]():
+		for i := range v.NumField() {
+			name := v.Type().Name() + "." + v.Type().Field(i).Name
+			visit(name, v.Field(i))
+			walk(v.Field(i), name, visit)
+		}
+	default:
+		visit(path, v)
+	}
+}
+
+// The sample sets every field, so a new one cannot be added without being stored, cloned
+// and shifted.
+func TestStoredStateOpensWhole(t *testing.T) {
+	data, s := sample(t)
+	set := map[string]bool{}
+	walk(reflect.ValueOf(s), "", func(path string, v reflect.Value) { set[path] = set[path] || !v.IsZero() })
+	for path, ok := range set {
+		assert.True(t, ok, "the sample does not set %s", path)
+	}
+	again, err := json.Marshal(s.clone())
+	require.NoError(t, err)
+	assert.JSONEq(t, string(data), string(again))
+
+	shifted := s.clone()
+	require.True(t, shifted.equal(s))
+	shifted.shift(-365 * 24 * time.Hour)
+	again, err = json.Marshal(shifted)
+	require.NoError(t, err)
+	assert.NotContains(t, string(again), "2027-")
+}
+
+func FuzzStateThatLoadsCanBePlannedOn(f *testing.F) {
+	data, _ := sample(f)
+	f.Add(data)
+	f.Add([]byte(`{"format":1,"groups":{"A":{"orders":[{"id":"x","count":2,"repeatAt":"2020-01-01T00:00:00Z"}]}}}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		s, err := decodeState(data)
+		if err != nil {
+			return
+		}
+		g := fake.NewCloud().Group("A")
+		g.Add(2)
+		in := inputFor(t, g, s, Demand{MinNodes: 5})
+		p := makePlan(in)
+		for _, a := range p.actions {
+			require.Positive(t, a.Count)
+		}
+		intend(in.policy, p.state, p)
+	})
+}
+
+func BenchmarkPlan(b *testing.B) {
+	const each = 500
+	var d Demand
+	for _, cpu := range []int64{100, 250, 500, 1000, 2000} {
+		for _, mib := range []int64{256, 1024, 2048, 8192} {
+			d.Waiting = append(d.Waiting, Request{Count: each, Resources: provider.Resources{provider.CPU: cpu, provider.Memory: mib * provider.MiB, provider.Slots: 1}})
+		}
+	}
+	g := fake.NewCloud().Group("A")
+	g.SetTemplate(provider.Template{Capacity: provider.Resources{provider.CPU: 16 * provider.Core, provider.Memory: 64 * provider.GiB, provider.Slots: 110}})
+	in := inputFor(b, g, &state{}, d)
+	b.Run(fmt.Sprint("pods=", each*len(d.Waiting)), func(b *testing.B) {
+		b.ReportAllocs()
+		var p plan
+		for b.Loop() {
+			p = makePlan(in)
+		}
+		b.ReportMetric(float64(p.actions[0].Count), "nodes")
+	})
+}
