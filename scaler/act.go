@@ -64,12 +64,15 @@ func (p *pass) call(ctx context.Context, r *result) {
 	switch {
 	case r.Kind == Grow:
 		r.accepted, r.err = g.Nodes.Grow(ctx, r.order)
-	case r.Kind == Withdraw && g.withdrawer != nil:
+	case r.Kind == Withdraw:
 		withdrawn, err := g.withdrawer.Withdraw(ctx, slices.Clone(r.Instances)...)
 		r.sort(err)
-		gone := setOf(withdrawn)
+		gone := make(map[string]bool, len(withdrawn))
+		for _, id := range withdrawn {
+			gone[id] = true
+		}
 		r.done = slices.DeleteFunc(r.done, func(id string) bool { return !gone[id] })
-	case r.Kind == Withdraw, r.Kind == Remove:
+	case r.Kind == Remove:
 		r.sort(g.Nodes.Remove(ctx, slices.Clone(r.Instances)...))
 	default:
 		failed := map[string]error{}

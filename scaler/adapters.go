@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/nodescale/nodescale/provider"
 )
@@ -41,13 +43,14 @@ func Gauge(read func(ctx context.Context) (nodes float64, err error)) Workload {
 // name or provider ID.
 type Jobs struct {
 	Queued int
-	// Running is the number of jobs on each node that has any.
+	// Running is the number of jobs on each of this pool's nodes that has any. If it
+	// names only nodes that the pool does not know, none is removed.
 	Running map[string]int
-	// Joined lists the nodes that have registered. If it is nil, every running
+	// Joined holds the nodes that have registered. If it is nil, every running
 	// machine counts as joined, and one that never registers goes unnoticed.
-	Joined []string
-	// Closed lists the nodes that a [Drainer] has closed.
-	Closed []string
+	Joined map[string]bool
+	// Closed holds the nodes that a [Drainer] has closed.
+	Closed map[string]bool
 }
 
 // Queue is a workload of like jobs that each take one of [provider.Slots]. A node
@@ -84,15 +87,33 @@ func (j Jobs) demand(f Fleet, perNode int64) Demand {
 		}
 		d.Room[group] = provider.Resources{provider.Slots: slots}
 	}
-	joined, closed := setOf(j.Joined), setOf(j.Closed)
+	pin := j.misnamed(f.Nodes)
 	for _, n := range f.Nodes {
-		status := NodeStatus{Joined: j.Joined == nil && n.State == provider.StateRunning || lookUp(joined, n), Closed: lookUp(closed, n)}
+		up := n.State == provider.StateRunning
+		status := NodeStatus{Joined: j.Joined == nil && up || lookUp(j.Joined, n), Closed: lookUp(j.Closed, n)}
 		if running := lookUp(j.Running, n); running != 0 {
 			status.Running = []Request{{Name: "jobs", Resources: slot, Count: running}}
+		}
+		if up {
+			status.Pinned = pin
 		}
 		d.Nodes[n.ID] = status
 	}
 	return d
+}
+
+// misnamed says so if jobs run, and nothing shows that the queue and the cloud call
+// nodes by the same names. Any node might then be the busy one.
+func (j Jobs) misnamed(nodes []Node) string {
+	if slices.ContainsFunc(nodes, func(n Node) bool { return lookUp(j.Running, n) != 0 || lookUp(j.Joined, n) }) {
+		return ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(j.Running)) {
+		if j.Running[name] != 0 {
+			return fmt.Sprintf("jobs run on %q, which is no node of this pool: name nodes by instance ID, name or provider ID", name)
+		}
+	}
+	return ""
 }
 
 func lookUp[V comparable](byName map[string]V, n Node) (none V) {
@@ -102,12 +123,4 @@ func lookUp[V comparable](byName map[string]V, n Node) (none V) {
 		}
 	}
 	return none
-}
-
-func setOf(names []string) map[string]bool {
-	set := make(map[string]bool, len(names))
-	for _, name := range names {
-		set[name] = true
-	}
-	return set
 }

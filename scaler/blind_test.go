@@ -85,3 +85,54 @@ func TestAGroupThatWasNeverListedMightBeFull(t *testing.T) {
 	w.pass()
 	assert.Equal(t, [3]int{0, 8, 0}, w.sizes())
 }
+
+func TestWorkDoesNotWaitForEverOnAGroupThatNobodyCanRead(t *testing.T) {
+	denied := fake.Fault{Err: &provider.Error{Class: provider.ClassAuth}}
+	w := newWorld(t)
+	w.pool.Groups[2].Max = nil
+	w.c.Inject(denied)
+	w.want(2)
+	w.runUntil(15 * minute)
+	assert.Empty(t, w.cloud.History(), "for all that is known, C holds them")
+	assert.Contains(t, w.first(scaler.Unmet, scaler.ReasonUnobserved).Detail, "C has never been listed")
+	w.pass()
+	assert.Equal(t, 2, w.a.Size())
+
+	// A group that is added to a running scaler holds nothing yet.
+	added := w.cloud.Group("D")
+	added.Inject(denied)
+	w.pool.Groups = append(w.pool.Groups, scaler.Group{Nodes: added})
+	w.update()
+	w.wanted = 3
+	w.pass()
+	assert.Equal(t, 3, w.a.Size())
+}
+
+func TestAGroupThatWasDeletedInTheCloudIsReplaced(t *testing.T) {
+	w := newWorld(t)
+	w.want(3)
+	w.runUntil(5 * minute)
+	w.a.Inject(fake.Fault{Err: &provider.Error{Class: provider.ClassNotFound}})
+	w.runFor(3 * minute)
+	assert.Equal(t, 3, w.b.Size())
+}
+
+func TestAnUnknownTemplateIsNotZeroRoom(t *testing.T) {
+	w := newWorld(t)
+	w.pool.Headroom = scaler.Headroom{Resources: provider.Resources{provider.Slots: 1}, Count: 3}
+	w.runUntil(5 * minute)
+	w.a.Inject(fake.Fault{Op: fake.OpTemplate})
+	w.restart()
+	w.runUntil(hour)
+	assert.Equal(t, [3]int{3, 0, 0}, w.sizes())
+}
+
+func TestIdleNodesReopenWhenTheWorkloadGoesOutOfSight(t *testing.T) {
+	w := newWorld(t)
+	w.a.Add(3)
+	w.runUntil(10*minute + second)
+	require.Len(t, w.ci.closed, 3)
+	w.ci.observeErr = provider.ClassTransient
+	w.pass()
+	assert.Empty(t, w.ci.closed)
+}

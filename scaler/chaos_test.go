@@ -17,7 +17,7 @@ import (
 	"github.com/nodescale/nodescale/scaler"
 )
 
-var histories = flag.Uint64("histories", 60, "how many random histories TestChaos runs") //nolint:gochecknoglobals // flags are registered before the tests start
+var histories = flag.Uint64("histories", 60, "how many histories each random test runs") //nolint:gochecknoglobals // flags are registered before the tests start
 
 // TestChaos mixes every kind of fault at random. The promises must hold after each pass,
 // and once the faults stop the pool must come to rest with its work done.

@@ -86,8 +86,8 @@ type Pool struct {
 	// idle node is removed only this close to the end of one. The default is 5
 	// minutes. A margin of a whole period turns this off.
 	BillingMargin time.Duration
-	// MaxDraining is how many busy nodes, and how many empty ones, may be closed
-	// at once. The default is 10.
+	// MaxDraining is how many busy nodes, and how many empty ones in each group,
+	// may be closed at once. The default is 10.
 	MaxDraining int
 	// DrainTimeout is how long a move back waits for a node to empty before it
 	// reopens the node, and then how long it leaves it alone. The default is 1 hour.

@@ -316,3 +316,13 @@ func TestMovingBackKeepsToTheMaximumAndToPaidHours(t *testing.T) {
 	assert.Equal(t, []time.Duration{hour + 45*minute}, w.orderTimes(w.a))
 	assert.Equal(t, [3]int{2, 0, 0}, w.sizes())
 }
+
+func TestUpdatingBeforeEveryPassDoesNotHammerAMisconfiguredGroup(t *testing.T) {
+	w := newWorld(t)
+	w.use(w.a)
+	w.a.Inject(fake.Fault{Op: fake.OpGrow, Err: &provider.Error{Class: provider.ClassInvalidConfig, Refused: true}})
+	w.want(1)
+	w.always = w.update
+	w.runUntil(11 * minute)
+	assert.Equal(t, []time.Duration{0, 5 * minute, 10 * minute}, w.orderTimes(w.a))
+}

@@ -1,6 +1,7 @@
 package scaler
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,6 +22,7 @@ type keeper struct {
 	current *state
 	stored  *state // as last read or written; nil until a load has worked
 	version string
+	unsure  []byte // the last write that failed, and may have landed all the same
 }
 
 func (k *keeper) load(ctx context.Context, timeout time.Duration, dryRun bool) error {
@@ -44,13 +46,15 @@ func (k *keeper) load(ctx context.Context, timeout time.Duration, dryRun bool) e
 		}
 	}
 	unsaved := len(k.current.Groups) > 0 && (k.stored == nil || version == "" || !k.current.equal(k.stored))
-	if unsaved && !dryRun {
+	switch {
+	case version != "" && bytes.Equal(data, k.unsure): // an intent that was given up; memory is ahead of it
+	case unsaved && !dryRun:
 		k.current = k.current.clone()
 		k.current.merge(stored)
-	} else {
+	default:
 		k.current = stored
 	}
-	k.stored, k.version = stored, version
+	k.stored, k.version, k.unsure = stored, version, nil
 	return nil
 }
 
@@ -67,6 +71,7 @@ func (k *keeper) save(ctx context.Context, timeout time.Duration, s *state) erro
 	defer cancel()
 	version, err := k.store.Save(ctx, data, k.version)
 	if err != nil {
+		k.unsure = data
 		return fmt.Errorf("save state: %w", err)
 	}
 	k.stored, k.version = s, version

@@ -3,6 +3,7 @@ package scaler
 import (
 	"context"
 	"log/slog"
+	"strings"
 )
 
 // A decisionLog logs actions as they come, and a standing matter only when it
@@ -13,9 +14,9 @@ type decisionLog struct {
 }
 
 type matter struct {
-	kind                Kind
-	reason              Reason
-	pool, group, detail string
+	kind                           Kind
+	reason                         Reason
+	pool, group, detail, instances string
 }
 
 func (l *decisionLog) write(ctx context.Context, r Report) {
@@ -26,7 +27,7 @@ func (l *decisionLog) write(ctx context.Context, r Report) {
 			continue
 		}
 		if r.DryRun || stands(d) {
-			m := matter{d.Kind, d.Reason, d.Pool, d.Group, d.Detail}
+			m := matter{d.Kind, d.Reason, d.Pool, d.Group, d.Detail, strings.Join(d.Instances, " ")}
 			if standing[m] = true; l.standing[m] {
 				continue
 			}
@@ -38,7 +39,7 @@ func (l *decisionLog) write(ctx context.Context, r Report) {
 
 func stands(d Decision) bool {
 	switch d.Kind {
-	case Skip, Keep, Unmet, Drain:
+	case Skip, Keep, Unmet, Close, Drain:
 		return true
 	default:
 		return d.Reason == ReasonOrphaned
@@ -49,7 +50,7 @@ func levelOf(d Decision) slog.Level {
 	switch {
 	case d.Kind == Fail && (d.Class.Misconfigured() || d.Reason == ReasonStore || d.Reason == ReasonOrphaned), d.Reason == ReasonBrake:
 		return slog.LevelError
-	case d.Kind == Fail, d.Reason == ReasonForced, d.Reason == ReasonStuck, d.Kind == Unmet && d.Reason != ReasonPaced:
+	case d.Kind == Fail, d.Reason == ReasonForced, d.Reason == ReasonStuck, d.Reason == ReasonUnconfirmed, d.Kind == Unmet && d.Reason != ReasonPaced:
 		return slog.LevelWarn
 	case d.Kind == Keep, d.Reason == ReasonLessPreferred:
 		return slog.LevelDebug

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -51,8 +53,9 @@ func (p *pass) observe(ctx context.Context) *observation {
 	}
 	listing, cancel := context.WithTimeout(ctx, p.policy.callTimeout)
 	defer cancel()
+	inParallel(slices.Collect(maps.Values(p.policy.groups)), func(g *group) { p.observeGroup(listing, g, seen.groups[g.name], seen.at) })
+	// Workloads come after all groups, so that a slow cloud cannot make "idle" old news.
 	inParallel(p.policy.pools, func(pl *pool) {
-		inParallel(pl.groups, func(g *group) { p.observeGroup(listing, g, seen.groups[g.name], seen.at) })
 		view := seen.pools[pl.Name]
 		view.demand, view.err = p.observeWorkload(ctx, pl, seen)
 	})

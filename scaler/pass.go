@@ -3,12 +3,17 @@ package scaler
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 )
 
 // shortestWait is the least time between passes, unless the interval is shorter.
 const shortestWait = 250 * time.Millisecond
+
+// forgiveEvery keeps a controller that updates the policy before every pass from
+// retrying a misconfigured group on each.
+const forgiveEvery = 5 * time.Minute
 
 // A pass observes once, and then plans and acts in rounds until a plan has
 // nothing to do.
@@ -31,9 +36,9 @@ func (p *pass) run(ctx context.Context) (Report, error) {
 		p.firstPass = start
 	}
 	p.storeFailed(p.keeper.load(ctx, p.policy.callTimeout, p.policy.dryRun))
-	if p.forgiven != p.policy && p.keeper.stored != nil {
+	if p.forgiven != p.policy && p.keeper.stored != nil && start.Sub(p.forgivenAt).Abs() >= forgiveEvery {
 		p.keeper.forgive()
-		p.forgiven = p.policy
+		p.forgiven, p.forgivenAt = p.policy, start
 	}
 	p.seen = p.observe(ctx)
 	if err := ctx.Err(); err != nil { // every read failed, which says nothing about the groups
@@ -87,7 +92,9 @@ func (p *pass) rehearse() {
 		for i, a := range p.last.actions {
 			results[i] = result{action: a, at: p.last.at, accepted: a.order.Count, done: a.Instances}
 		}
-		imagined = p.plan(p.settle(intend(p.policy, imagined, p.last), results))
+		imagined = p.settle(intend(p.policy, imagined, p.last), results)
+		maps.DeleteFunc(p.seen.acted, func(_ nodeKey, k Kind) bool { return k == Close }) // as if it had looked again
+		imagined = p.plan(imagined)
 	}
 	p.last.pools, p.last.wake = first.pools, first.wake
 }

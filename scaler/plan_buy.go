@@ -52,7 +52,7 @@ func (pl *poolPlan) newPurchase(w *work, groups []*groupPlan, stackFor func(*gro
 		case g.size >= g.max:
 			g.passed = Decision{Reason: ReasonGroupMaximum, Detail: fmt.Sprintf("the maximum of %s is %d", g.name, g.max)}
 		case pl.roomIn(g) <= 0:
-			g.passed = Decision{Reason: ReasonMaximum, Detail: pl.maximumDetail()}
+			g.passed = pl.full()
 		default:
 			if s := stackFor(g); s.nodes > 0 {
 				n := min(s.nodes, pl.roomIn(g))

@@ -2,73 +2,110 @@ package scaler
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nodescale/nodescale/provider"
 )
 
 // cleanUp marks the nodes that are of no use. No minimum protects them.
 func (pl *poolPlan) cleanUp() {
-	var absent []*node
-	joined, vanished := 0, 0
+	var duds, lostNodes []*node
 	for _, n := range pl.nodes {
+		if n.instance == nil {
+			continue
+		}
+		reason := useless(n)
 		switch {
-		case n.phase == ready:
-			if joined++; n.status.Spent && !n.status.Pinned {
-				n.leave = ReasonSpent
-			}
-		case n.phase == deleting && n.instance != nil && pl.seenAt.Sub(n.record.RemovedAt) >= pl.ProvisionTimeout:
-			pl.keep(n, Decision{Reason: ReasonStuck, Detail: "the cloud has not finished deleting it: it may still be billed, so look there"})
-		case n.phase == missing && n.instance.State == provider.StateRunning:
-			vanished++
-		case n.phase != failed && n.phase != late && n.phase != dud && n.phase != lost:
-		case n.status.Pinned:
-			pl.keep(n, Decision{Reason: ReasonPinned})
-		case n.phase == failed:
-			n.leave = ReasonFailed
-		case n.phase == late:
-			n.leave = ReasonLate
-		case n.status.Spent:
-			n.leave = ReasonSpent
-		case n.instance.State == provider.StateStopped: // on the cloud's word, which needs no brake
-			n.leave = ReasonNotJoined
+		case reason == "":
+			pl.explainDoubt(n)
+		case n.pinned():
+			pl.keep(n, Decision{Reason: ReasonPinned, Detail: n.status.Pinned})
+		case reason != ReasonNotJoined || n.instance.State == provider.StateStopped:
+			n.leave = reason // on evidence, which needs no brake
+		case n.phase == dud:
+			duds = append(duds, n)
 		default:
-			if absent = append(absent, n); n.phase == lost {
-				vanished++
-			}
+			lostNodes = append(lostNodes, n)
 		}
 	}
-	pl.sweep(absent, joined, vanished)
+	// A broken workload says of busy nodes just what a sound one says of dead ones.
+	joined := count(pl.nodes, func(n *node) bool { return n.phase == ready })
+	pl.sweepDuds(duds, joined)
+	pl.sweepLost(lostNodes, joined)
 }
 
-// sweep marks running nodes that the workload has no sign of, under a brake, because a
-// broken workload says just the same of busy ones.
-func (pl *poolPlan) sweep(absent []*node, joined, vanished int) {
-	if len(absent) == 0 {
-		return
+func useless(n *node) Reason {
+	switch {
+	case n.phase == ready && n.status.Spent:
+		return ReasonSpent
+	case n.phase == failed:
+		return ReasonFailed
+	case n.phase == late:
+		return ReasonLate
+	case n.phase == dud, n.phase == lost:
+		return ReasonNotJoined
+	default:
+		return ""
 	}
-	allowed, why := len(absent), Decision{Reason: ReasonBrake}
-	switch next := pl.state.Sweeps[pl.Name].Add(pl.JoinTimeout); {
-	case vanished > joined:
-		allowed = 0
-		why.Detail = fmt.Sprintf("the workload has lost %s and knows only %d: check it, or remove them by hand", nodeCount(vanished), joined)
-	case joined == 0:
-		// Nothing shows that the workload can see a node at all. A few go, to make
-		// room for replacements; once one of those joins, the rest can.
-		why.Detail = "no node of the pool has joined, so only a third go at a time"
-		if allowed = 0; !pl.seenAt.Before(next) && !pl.in.storeDown {
-			allowed, pl.state.Sweeps[pl.Name] = max(len(absent)/3, 1), pl.seenAt
+}
+
+// explainDoubt reports a listed node that can be neither used nor removed.
+func (pl *poolPlan) explainDoubt(n *node) {
+	switch state := n.instance.State; {
+	case n.phase == deleting:
+		if pl.seenAt.Sub(n.record.RemovedAt) >= pl.ProvisionTimeout {
+			pl.keep(n, Decision{Reason: ReasonStuck, Detail: "the cloud has not finished deleting it: it may still be billed, so look there"})
 		}
-		why.Until = pl.state.Sweeps[pl.Name].Add(pl.JoinTimeout)
+	case state == provider.StateUnknown && n.phase != booting:
+		pl.keep(n, Decision{Reason: ReasonUnobserved, Detail: "the cloud's state for it is unknown"})
+	case n.phase == doubtful && n.busy():
+		pl.keep(n, Decision{Reason: ReasonBusy, Detail: fmt.Sprintf("the cloud says that it is %v, but the workload has work on it", state)})
 	}
-	for _, n := range absent {
-		switch underway := n.closed() && vanished <= joined; {
-		case underway:
+}
+
+// sweepDuds marks nodes that never joined. If none has, nothing shows that the workload can
+// see a node at all: a few go to make room for replacements, and the rest once one joins.
+func (pl *poolPlan) sweepDuds(duds []*node, joined int) {
+	allowed := len(duds)
+	if joined == 0 && len(duds) > 0 {
+		if allowed = 0; pl.seenAt.Sub(pl.state.Sweeps[pl.Name]) >= pl.JoinTimeout && !pl.in.storeDown {
+			allowed, pl.state.Sweeps[pl.Name] = max(len(duds)/3, 1), pl.seenAt
+		}
+	}
+	for _, n := range duds {
+		switch {
+		case n.closed():
 			n.leave = ReasonNotJoined
 		case allowed > 0:
 			n.leave = ReasonNotJoined
 			allowed--
 		default:
-			pl.keep(n, why)
+			pl.keep(n, Decision{
+				Reason: ReasonBrake, Until: pl.state.Sweeps[pl.Name].Add(pl.JoinTimeout),
+				Detail: "no node of the pool has joined, so only a third go at a time",
+			})
 		}
+	}
+}
+
+// sweepLost marks nodes that dropped out of the workload, unless they outnumber those that
+// it still knows. Replacements are then bought on trial, twice as many each time, until
+// enough have joined to show that the workload can be believed.
+func (pl *poolPlan) sweepLost(nodes []*node, joined int) {
+	if len(nodes) == 0 {
+		return
+	}
+	absent := len(nodes) + count(pl.nodes, func(n *node) bool { return n.phase == missing && n.instance.State == provider.StateRunning })
+	// A full pool has no room for a trial, so it gives up one node that was never seen to work.
+	giveUp := pl.size >= pl.bounds.Max && !slices.ContainsFunc(pl.nodes, func(n *node) bool { return n.newborn() || n.id == "" })
+	for i, n := range nodes {
+		if absent <= joined || giveUp && n.record.Unproven {
+			n.leave, giveUp = ReasonNotJoined, false
+			continue
+		}
+		if i <= 2*joined {
+			n.phase = doubtful
+		}
+		pl.keep(n, Decision{Reason: ReasonBrake, Detail: fmt.Sprintf("the workload has no sign of %s and knows only %d: check it, or remove them by hand", nodeCount(absent), joined)})
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 const (
 	// maxStrikes against single machines make a failure of their group. A failed
-	// boot is one strike. A dud, which wastes a whole timeout, is two.
+	// boot is one strike. A machine that came up and never joined wastes longer, and is two.
 	maxStrikes = 3
 	dudStrikes = 2
 	// blindGrace is how long demand waits for a group that cannot be read before
@@ -22,6 +22,9 @@ const (
 func (pl *poolPlan) credit(n *node, ordered time.Time) {
 	g := n.group
 	g.joined = true
+	if o := g.saved.order(n.record.Order); o != nil {
+		o.Joined++
+	}
 	n.record.IdleSince, n.record.IdleBefore = time.Time{}, 0
 	pl.state.Backoff = pl.state.Backoff.Succeed(g.name, g.template, ordered)
 	for _, other := range pl.groups {
@@ -41,9 +44,13 @@ func (pl *poolPlan) blameGroup(g *groupPlan) {
 	}
 	pl.endLongWait(g)
 
-	strikes := 0
+	strikes := dudStrikes * g.vanished
+	if g.vanished > 0 {
+		g.saved.Tried = pl.now
+		pl.failed(g, "", Decision{Reason: ReasonVanished, Count: g.vanished, Detail: "gone before joining, and not by our doing"})
+	}
 	for _, n := range g.nodes {
-		if !n.record.Blamed && (n.phase == failed || n.phase == late || n.phase == dud) {
+		if !n.record.Blamed && (n.phase == failed || n.phase == late || n.phase == dud || n.phase == doubtful && n.newborn() && !n.busy()) {
 			n.record.Blamed = true
 			strikes += pl.blame(n)
 		}
@@ -65,7 +72,7 @@ func (pl *poolPlan) blame(n *node) (strikes int) {
 	g := n.group
 	var d Decision
 	switch n.phase {
-	case late:
+	case late, doubtful:
 		d = Decision{Reason: ReasonLate, Detail: fmt.Sprintf("not delivered within %v", pl.ProvisionTimeout)}
 		d.Until, g.saved.Tried = pl.backOff(g.group, g.template, groupFailure(provider.ClassUnknown, "%s", d.Detail)), pl.now
 	case dud:

@@ -27,16 +27,14 @@ func (pl *poolPlan) grow() {
 	waiting := newWork(ReasonWaitingWork, pl.demand.Waiting)
 	hasWork := !waiting.done() || slices.ContainsFunc(pl.nodes, (*node).busy)
 	pl.serve(waiting, true)
-	if h := pl.Headroom; h.Count > 0 && !pl.blind && (hasWork || !h.WhileBusy) {
+	pl.roomToMake = pl.roomWanted(waiting)
+	if h := pl.Headroom; h.Count > 0 && !pl.blind && pl.roomToMake == 0 && (hasWork || !h.WhileBusy) {
 		// The room may well be there already, on nodes that are out of sight.
-		inSight := !slices.ContainsFunc(pl.groups, func(g *groupPlan) bool { return g.listErr != nil && g.size > len(g.planned) })
+		inSight := !slices.ContainsFunc(pl.groups, func(g *groupPlan) bool { return g.blindness() != nil && g.size > len(g.planned) })
 		pl.serve(newWork(ReasonHeadroom, []Request{{Name: "headroom", Resources: h.Resources, Count: h.Count}}), inSight)
 	}
 
-	short, assumed := pl.floor-count(pl.nodes, (*node).serves), 0
-	for _, g := range pl.groups {
-		assumed += g.assumed
-	}
+	short, assumed := pl.floor-count(pl.nodes, (*node).serves), pl.assumed()
 	if left := pl.buyEmpty(short-assumed, pl.floorFor, pl.groups) + min(max(short, 0), assumed); left > 0 {
 		pl.reportUnmet(Decision{Count: left, Detail: pl.floorDetail()}, pl.groups)
 	}
@@ -50,7 +48,7 @@ func (pl *poolPlan) grow() {
 }
 
 func (pl *poolPlan) serve(w *work, mayBuy bool) {
-	if pl.place(w, pl.groups); !mayBuy {
+	if pl.placeFairly(w); !mayBuy {
 		return
 	}
 	pl.buy(w, pl.groups)
@@ -77,13 +75,8 @@ func (pl *poolPlan) obstacle(groups []*groupPlan) Decision {
 	if len(groups) == 0 {
 		return Decision{Reason: ReasonUnsuitable, Detail: "no group's nodes fit or suit it"}
 	}
-	for _, g := range pl.groups {
-		if g.assumed > 0 {
-			return Decision{Reason: ReasonUnobserved, Detail: fmt.Sprintf("%s has never been listed and may hold %s; mend it, give it a lower Max, or take it out", g.name, nodeCount(g.assumed))}
-		}
-	}
-	if pl.size >= pl.bounds.Max {
-		return Decision{Reason: ReasonMaximum, Detail: pl.maximumDetail()}
+	if pl.size >= pl.bounds.Max || pl.assumed() > 0 {
+		return pl.full()
 	}
 	// A group that will be back says more than one that is full.
 	why := groups[0].passed
@@ -93,4 +86,39 @@ func (pl *poolPlan) obstacle(groups []*groupPlan) Decision {
 		}
 	}
 	return why
+}
+
+// assumed is how many nodes the groups that were never listed might have.
+func (pl *poolPlan) assumed() (n int) {
+	for _, g := range pl.groups {
+		n += g.assumed
+	}
+	return n
+}
+
+// full says why the pool has no room.
+func (pl *poolPlan) full() Decision {
+	for _, g := range pl.groups {
+		if g.assumed > 0 {
+			return Decision{
+				Reason: ReasonUnobserved, Until: g.saved.BlindSince.Add(pl.ProvisionTimeout),
+				Detail: fmt.Sprintf("%s has never been listed, and may hold %s", g.name, nodeCount(g.assumed)),
+			}
+		}
+	}
+	return Decision{Reason: ReasonMaximum, Detail: pl.maximumDetail()}
+}
+
+// roomWanted is how many nodes the rest of the work would get if the pool were not full.
+func (pl *poolPlan) roomWanted(w *work) (nodes int) {
+	if w.done() || pl.size != pl.bounds.Max || pl.assumed() > 0 {
+		return 0
+	}
+	known := map[string]*stack{}
+	for _, g := range pl.groups {
+		if n := min(w.pack(g, known).nodes, g.max-g.size); n > 0 && g.barred.Reason == "" && (nodes == 0 || n < nodes) {
+			nodes = n
+		}
+	}
+	return nodes
 }

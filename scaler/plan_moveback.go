@@ -13,7 +13,7 @@ import (
 // It saves no list of moves: each pass picks the same nodes again, and finds their
 // replacements further along.
 func (pl *poolPlan) moveBack() {
-	if pl.MoveBack == 0 || pl.blind || pl.unmet || pl.in.storeDown {
+	if pl.MoveBack == 0 || pl.blind || pl.in.storeDown {
 		return
 	}
 	candidates := those(pl.nodes, pl.movable)
@@ -31,7 +31,15 @@ func (pl *poolPlan) moveBack() {
 			continue
 		}
 		better := pl.betterFor(n)
-		if len(better) == 0 {
+		// Once a drain has begun, the work may be on the replacement and here at once. So
+		// what room there is stays reserved, but no more is bought.
+		if n.record.ClosedFor == ReasonMoveBack && n.claimed == "" && count(pl.nodes, (*node).staysReady) > pl.floor {
+			n.leave = ReasonMoveBack
+			pl.place(newWork(ReasonMoveBack, n.status.Running), better)
+			moving++
+			continue
+		}
+		if len(better) == 0 || pl.unmet {
 			continue
 		}
 		n.leave = ReasonMoveBack
@@ -58,7 +66,7 @@ func (pl *poolPlan) movable(n *node) bool {
 	if r.ClosedFor == ReasonMoveBack && n.busy() && pl.now.Sub(r.ClosedAt) >= pl.DrainTimeout {
 		r.StayUntil = pl.now.Add(pl.DrainTimeout)
 	}
-	if !n.staysReady() || n.group.tier() == 0 || n.status.Pinned || !r.StayUntil.IsZero() || n.claimed == ReasonWaitingWork {
+	if !n.staysReady() || n.group.tier() == 0 || n.pinned() || !r.StayUntil.IsZero() || n.claimed == ReasonWaitingWork {
 		return false
 	}
 	// While its period is paid for, a replacement would only be paid for twice.
@@ -68,6 +76,9 @@ func (pl *poolPlan) movable(n *node) bool {
 // betterFor lists the groups that are preferred for the node's own work.
 func (pl *poolPlan) betterFor(n *node) (better []*groupPlan) {
 	w := newWork(ReasonMoveBack, slices.Concat(n.status.Running, n.claims))
+	if n.busy() && w.done() {
+		return nil // its work names no resources, so nothing says what would replace it
+	}
 	for _, g := range pl.groups {
 		if g.tier() >= n.group.tier() || !g.hasTemplate || slices.ContainsFunc(n.status.Running, func(r Request) bool { return !r.Resources.Fits(g.room) || !r.suits(g.name, g.template) }) {
 			continue
@@ -87,27 +98,25 @@ func (pl *poolPlan) betterFor(n *node) (better []*groupPlan) {
 // replace finds room in better groups for all that n does: its work, and its part in
 // the pool's minimum. It says whether that room is planned, and whether it is ready.
 func (pl *poolPlan) replace(n *node, better []*groupPlan) (planned, isReady bool) {
-	before := make([]node, len(pl.nodes))
-	for i, other := range pl.nodes {
-		before[i] = *other
+	// Claims only ever grow, so their number shows whether any went to a node that is not ready.
+	unready := func() (claims int) {
+		for _, other := range pl.nodes {
+			if other.phase != ready || other.closed() {
+				claims += len(other.claims)
+			}
+		}
+		return claims
 	}
+	before, undo := unready(), pl.snapshot()
 	w := newWork(ReasonMoveBack, slices.Concat(n.status.Running, n.claims))
 	pl.place(w, better)
 	pl.buy(w, better)
 	if !w.done() || pl.buyEmpty(min(pl.floor-count(pl.nodes, (*node).serves), 1), ReasonMoveBack, better) > 0 {
-		pl.unplan(len(before))
-		for i, other := range pl.nodes {
-			*other = before[i]
-		}
+		undo()
 		return false, false
 	}
 
-	isReady = len(pl.nodes) == len(before)
-	for i, other := range pl.nodes[:len(before)] {
-		if len(other.claims) > len(before[i].claims) && (other.phase != ready || other.closed()) {
-			isReady = false
-		}
-	}
+	isReady = unready() == before
 	if count(pl.nodes, (*node).staysReady) < pl.floor {
 		// Its replacement for the minimum is booting, and must not be taken for a spare.
 		if i := slices.IndexFunc(pl.nodes, func(o *node) bool { return o.phase == booting && o.claimed == "" && slices.Contains(better, o.group) }); i >= 0 {

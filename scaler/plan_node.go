@@ -20,7 +20,7 @@ const (
 	dud                   // it runs and never joined
 	late                  // pending past the provisioning timeout
 	failed                // the cloud says so
-	doubtful              // an unsure order may have made it, in a group out of sight
+	doubtful              // it may exist, so it stays and counts towards a maximum, but is not relied on
 	deleting
 )
 
@@ -43,6 +43,7 @@ type node struct {
 
 func (n *node) busy() bool   { return len(n.status.Running) > 0 }
 func (n *node) empty() bool  { return !n.busy() && len(n.claims) == 0 }
+func (n *node) pinned() bool { return n.status.Pinned != "" }
 func (n *node) closed() bool { return !n.record.ClosedAt.IsZero() }
 
 // newborn reports whether the node has been known from birth and has never joined.
@@ -98,6 +99,9 @@ func (pl *poolPlan) judge(n *node) {
 	}
 	// A stale listing may show a removed node. One that shows for longer is still there.
 	if state == provider.StateDeleting || !r.RemovedAt.IsZero() && pl.seenAt.Sub(r.RemovedAt) < pl.policy.listingLag {
+		if n.newborn() && !r.Blamed && !n.status.Spent {
+			n.group.vanished++
+		}
 		n.phase, *r = deleting, nodeRecord{Order: r.Order, RemovedAt: cmp.Or(r.RemovedAt, pl.seenAt)}
 		return
 	}
@@ -106,13 +110,19 @@ func (pl *poolPlan) judge(n *node) {
 		r.ClosedAt = cmp.Or(r.ClosedAt, pl.seenAt)
 	}
 
-	// The workload's word is fresher than a listing that still says "pending".
-	alive := state == provider.StateRunning || state == provider.StatePending
+	// The workload's word is fresher than a listing that still says "pending". A spent
+	// node has joined, even if no pass saw it do so.
+	present := n.status.Joined || n.busy()
+	down := state == provider.StateFailed || state == provider.StateStopped
 	switch {
-	case alive && (n.status.Joined || n.busy()):
+	case state == provider.StateUnknown && (present || n.status.Spent):
+		n.phase = unknown
+	case present && !down, n.status.Spent && !n.busy():
 		n.phase = ready
-		r.Ordered, r.AbsentSince, r.Up, r.Blamed = time.Time{}, time.Time{}, false, false
-	case n.busy(), pl.blind && !n.newborn():
+		r.Ordered, r.AbsentSince, r.Up, r.Blamed, r.Unproven = time.Time{}, time.Time{}, false, false, false
+	case down && (n.busy() || pl.blind && !n.newborn()):
+		n.phase = doubtful
+	case pl.blind && !n.newborn():
 		n.phase = unknown
 	case state == provider.StateFailed:
 		n.phase = failed
@@ -130,12 +140,14 @@ func (pl *poolPlan) judgeAbsent(n *node) phase {
 	}
 	inTime := pl.inTime(*r)
 	switch {
-	case inTime && state != provider.StateStopped && (n.newborn() || state == provider.StatePending):
+	case inTime && (n.newborn() || state == provider.StatePending):
 		return booting
-	case state == provider.StateUnknown, pl.blind && up:
-		return unknown
 	case inTime:
 		return missing
+	case state == provider.StateUnknown:
+		return doubtful
+	case pl.blind && up:
+		return unknown
 	case !up:
 		return late
 	case n.newborn():

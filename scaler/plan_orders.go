@@ -32,7 +32,6 @@ func (pl *poolPlan) readGroup(g *groupPlan) {
 func (pl *poolPlan) readListing(g *groupPlan) {
 	saved := g.saved
 	saved.Listed = true
-	saved.Orders = slices.DeleteFunc(saved.Orders, func(o order) bool { return o.RepeatAt.IsZero() && pl.settled(o) })
 	members := saved.members()
 
 	nodes := make([]node, len(g.instances))
@@ -43,8 +42,8 @@ func (pl *poolPlan) readListing(g *groupPlan) {
 		record, known := saved.Nodes[in.ID]
 		if !known {
 			record = pl.firstRecord(saved, in, members)
-		} else if record.Order != "" && saved.order(record.Order) == nil {
-			record.Order = ""
+		} else if saved.order(in.OrderID) != nil {
+			record.Order = in.OrderID // the order may have been merged in since
 		}
 		n := &nodes[i]
 		*n = node{group: g, id: in.ID, instance: in, status: pl.demand.Nodes[in.ID], record: record, acted: pl.in.seen.acted[nodeKey{g.name, in.ID}]}
@@ -53,14 +52,38 @@ func (pl *poolPlan) readListing(g *groupPlan) {
 		}
 		g.nodes[i], records[in.ID] = n, n.record
 	}
-	// A member that was removed is remembered, or its order would seem to lack one.
 	for id, r := range saved.Nodes {
-		if _, listed := records[id]; !listed && !r.RemovedAt.IsZero() && saved.order(r.Order) != nil {
-			records[id] = r
+		switch _, listed := records[id]; {
+		case listed:
+		case saved.order(r.Order) == nil:
+			if !r.Ordered.IsZero() && !r.Blamed {
+				g.vanished++
+			}
+		case !r.RemovedAt.IsZero():
+			records[id] = r // or its order would seem to lack a member
 		}
 	}
 	saved.Nodes = records
+	pl.forgetSettled(g)
 	slices.SortFunc(g.nodes, func(a, b *node) int { return cmp.Compare(a.id, b.id) }) // listings come in any order
+}
+
+// forgetSettled drops the orders that the listing can be trusted about. A member that it
+// does not show by now, and that never joined, has vanished.
+func (pl *poolPlan) forgetSettled(g *groupPlan) {
+	saved, members := g.saved, g.saved.members()
+	saved.Orders = slices.DeleteFunc(saved.Orders, func(o order) bool {
+		if !o.RepeatAt.IsZero() || !pl.settled(o) {
+			return false
+		}
+		g.vanished += max(o.Accepted-members[o.ID]-o.Joined, 0)
+		return true
+	})
+	for _, n := range g.nodes {
+		if n.record.Order != "" && saved.order(n.record.Order) == nil {
+			n.record.Order = ""
+		}
+	}
 }
 
 // firstRecord is for an instance that has not been seen before. Where the cloud cannot
@@ -75,26 +98,28 @@ func (pl *poolPlan) firstRecord(saved *groupState, in *provider.Instance, member
 	if in.State == provider.StatePending || pl.seenAt.Sub(in.Created) < pl.JoinTimeout {
 		return nodeRecord{Ordered: pl.seenAt}
 	}
-	return nodeRecord{}
+	return nodeRecord{Unproven: true}
 }
 
 // recallListing stands in for a listing that failed, with the last that worked.
 func (pl *poolPlan) recallListing(g *groupPlan) {
+	// "No such group" is an answer, where any other error is the lack of one.
+	class, blindFor := provider.ClassOf(g.listErr), pl.seenAt.Sub(g.saved.BlindSince)
+	answered := class == provider.ClassNotFound || class == provider.ClassInvalidConfig
 	for _, id := range slices.Sorted(maps.Keys(g.saved.Nodes)) {
 		n := &node{group: g, id: id, record: g.saved.Nodes[id]}
 		switch {
 		case !n.record.RemovedAt.IsZero():
 			n.phase = deleting
-		case n.record.Blamed:
+		case n.record.Blamed, class == provider.ClassNotFound && blindFor >= pl.policy.listingLag:
 			n.phase = doubtful
 		case n.newborn() && pl.inTime(n.record):
 			n.phase = booting
 		}
 		g.nodes = append(g.nodes, n)
 	}
-	// "No such group" is an answer. After any other error it could be full.
-	class := provider.ClassOf(g.listErr)
-	if !g.saved.Listed && class != provider.ClassNotFound && class != provider.ClassInvalidConfig {
+	// It could be full. But work cannot wait for ever on what nobody can find out.
+	if !g.saved.Listed && !answered && blindFor < pl.ProvisionTimeout {
 		g.assumed = min(g.max, pl.Max)
 	}
 }

@@ -27,6 +27,7 @@ type poolPlan struct {
 	size       int // towards the maximum
 	inLocation map[string]int
 	tiers      []int // by group; nil until first needed
+	roomToMake int   // spare nodes that should go at once, since they keep waiting work out
 	unmet      bool
 	notes      map[noteKey]int // indexes into out.standing, for Keep, or else into out.actions
 }
@@ -40,9 +41,10 @@ type groupPlan struct {
 	room  provider.Resources // of an empty node; nil if unknown
 	nodes []*node            // without the planned ones
 	// assumed is the size that a group which was never listed might have.
-	assumed int
-	size    int  // towards its maximum, with assumed and planned nodes
-	joined  bool // a new node has just joined
+	assumed  int
+	size     int  // towards its maximum, with assumed and planned nodes
+	joined   bool // a new node has just joined
+	vanished int  // new nodes that have just disappeared
 
 	barred  Decision // why it cannot be chosen; zero if it can
 	waiting Decision // why, though chosen, it gets no order yet; zero if it does
@@ -74,6 +76,9 @@ func (p *planner) readPool(config *pool) *poolPlan {
 
 	groupMinimums := 0
 	for _, g := range config.groups {
+		if p.state.Groups[g.name] == nil && !p.state.LastPass.IsZero() && p.in.unloadedUntil.IsZero() {
+			p.state.group(g.name).Listed = true // it was just added, so it has no nodes of ours
+		}
 		gp := &groupPlan{group: g, groupView: p.in.seen.groups[g.name], plan: pl, saved: p.state.group(g.name)}
 		if gp.room = pl.demand.Room[g.name]; gp.room == nil {
 			gp.room = gp.template.Capacity
@@ -188,6 +193,7 @@ func (pl *poolPlan) finish() {
 			}
 			switch {
 			case !n.counts():
+				counts.Deleting++
 				continue
 			case n.closed():
 				counts.Closed++

@@ -13,14 +13,22 @@ const secondLook = time.Second
 // remove. Any other node that is closed is reopened, so a change of mind, a restart or
 // lost state needs no handling of its own.
 func (pl *poolPlan) retire() {
-	closed := map[bool]int{} // by whether they are busy
+	// Busy nodes share the pool's budget. Empty ones have their group's, so that one
+	// whose removals fail holds up no other.
+	closed := map[*groupPlan]int{}
+	budget := func(n *node) *groupPlan {
+		if n.busy() {
+			return nil
+		}
+		return n.group
+	}
 	for _, n := range pl.nodes {
 		if n.leave != "" && n.closed() {
-			closed[n.busy()]++
+			closed[budget(n)]++
 		}
 	}
 	for _, n := range pl.nodes {
-		if n.instance == nil || n.phase == deleting || n.leave == "" && (!n.closed() || pl.blind) {
+		if n.instance == nil || n.phase == deleting || n.leave == "" && !pl.reopens(n) {
 			continue
 		}
 		step, why := pl.nextStep(n)
@@ -31,15 +39,21 @@ func (pl *poolPlan) retire() {
 			}
 		case step == Withdraw, step == Remove:
 			n.step, n.group.removals = step, append(n.group.removals, n)
-		case step == Close && !n.closed() && closed[n.busy()] >= pl.MaxDraining:
-			pl.keep(n, Decision{Reason: ReasonDrainBudget})
-		default:
-			if step == Close && !n.closed() {
-				closed[n.busy()]++
-			}
+		case step != Close || n.closed():
 			pl.act(n, step)
+		case closed[budget(n)] < pl.MaxDraining:
+			closed[budget(n)]++
+			pl.act(n, step)
+		default:
+			pl.keep(n, Decision{Reason: ReasonDrainBudget})
 		}
 	}
+}
+
+// reopens is for a node that is not marked to go. Without the workload nothing is marked,
+// so only the nodes that were closed for idleness, which is now in doubt, are reopened.
+func (pl *poolPlan) reopens(n *node) bool {
+	return n.closed() && (!pl.blind || n.record.ClosedFor == ReasonIdle || n.record.ClosedFor == "")
 }
 
 // nextStep returns what to do with the node now, or else why nothing.
@@ -48,6 +62,8 @@ func (pl *poolPlan) nextStep(n *node) (Kind, Decision) {
 	overdue := pl.ForceAfter > 0 && n.closed() && pl.now.Sub(r.ClosedAt) >= pl.ForceAfter
 	state := n.instance.State
 	switch {
+	case n.acted == Close && r.ClosedAt.Before(pl.seenAt) && !pl.confirms(n):
+		return "", Decision{Reason: ReasonUnconfirmed, Detail: "the workload does not report it as closed: a Drainer must set NodeStatus.Closed or Jobs.Closed"}
 	case n.acted == Close:
 		pl.wakeAt(pl.now.Add(secondLook))
 		return "", Decision{}
@@ -59,14 +75,14 @@ func (pl *poolPlan) nextStep(n *node) (Kind, Decision) {
 		return Reopen, Decision{}
 	case pl.in.storeDown:
 		return "", Decision{Reason: ReasonStore}
-	case n.newborn() && (state == provider.StateFailed || state == provider.StatePending && n.group.withdrawer != nil):
+	case n.group.withdrawer != nil && n.newborn() && (state == provider.StateFailed || state == provider.StatePending):
 		return Withdraw, Decision{}
 	case pl.blind:
 		return "", Decision{Reason: ReasonUnobserved}
 	case overdue && (n.leave == ReasonMaximum || n.leave == ReasonGroupMaximum):
 		n.leave = ReasonForced
 		return Remove, Decision{}
-	case n.leave != ReasonSpent && !pl.surelyClosed(n):
+	case n.leave != ReasonSpent && (r.ClosedFor == "" || !pl.confirms(n)):
 		return Close, Decision{}
 	case pl.drainer != nil && n.acted != Drain && (n.leave != ReasonSpent || !n.busy()):
 		return Drain, Decision{}
@@ -77,10 +93,10 @@ func (pl *poolPlan) nextStep(n *node) (Kind, Decision) {
 	}
 }
 
-// surelyClosed reports whether an earlier pass closed the node, and the workload agrees.
-// It cannot say so of a node that it does not know.
-func (pl *poolPlan) surelyClosed(n *node) bool {
-	return n.record.ClosedFor != "" && (pl.drainer == nil || n.status.Closed || n.phase != ready)
+// confirms reports whether the workload agrees that the node is closed, as far as it can:
+// it knows no node that has not joined, and a dry run has closed none.
+func (pl *poolPlan) confirms(n *node) bool {
+	return pl.drainer == nil || n.status.Closed || n.phase != ready || pl.policy.dryRun
 }
 
 // act plans a step for the node. Nodes of a group that take the same step for the same

@@ -21,7 +21,7 @@ func (pl *poolPlan) enforceMaximums() {
 	if pl.blind || !over && excess <= 0 {
 		return
 	}
-	victims := those(pl.nodes, func(n *node) bool { return n.stays() && !n.status.Pinned })
+	victims := those(pl.nodes, func(n *node) bool { return n.stays() && !n.pinned() })
 	slices.SortStableFunc(victims, func(a, b *node) int {
 		return cmp.Or(trueFirst(!a.busy(), !b.busy()), trueFirst(a.closed(), b.closed()), cmp.Compare(a.phase, b.phase), cmp.Compare(b.group.tier(), a.group.tier()))
 	})
@@ -44,7 +44,7 @@ func (pl *poolPlan) trackIdleness() {
 	for _, n := range pl.nodes {
 		r := &n.record
 		switch {
-		case pl.blind || n.instance == nil:
+		case pl.blind || n.instance == nil || n.group.blindness() != nil:
 			// Only the time up to the last good look counts.
 			if !r.IdleSince.IsZero() {
 				r.IdleSince, r.IdleBefore = time.Time{}, r.IdleBefore+max(pl.state.LastPass.Sub(r.IdleSince), 0)
@@ -101,8 +101,11 @@ func (pl *poolPlan) shrinkAmong(counts, eligible func(*node) bool) {
 		switch {
 		case s.phase != ready && (total <= pl.floor || left[s.group] <= s.group.Min):
 			continue // it is on its way for a minimum, which is no news
-		case s.status.Pinned:
-			pl.keep(s.node, Decision{Reason: ReasonPinned})
+		case s.pinned():
+			pl.keep(s.node, Decision{Reason: ReasonPinned, Detail: s.status.Pinned})
+			continue
+		case s.group.blindness() != nil:
+			pl.keep(s.node, Decision{Reason: ReasonUnobserved, Detail: "without its template, nothing says whether it is needed"})
 			continue
 		case left[s.group] <= s.group.Min:
 			pl.keep(s.node, Decision{Reason: ReasonGroupMinimum})
@@ -110,6 +113,8 @@ func (pl *poolPlan) shrinkAmong(counts, eligible func(*node) bool) {
 		case total <= pl.floor:
 			pl.keep(s.node, Decision{Reason: pl.floorFor})
 			continue
+		case s.waits != "" && s.phase == ready && pl.roomToMake > 0:
+			s.leave = ReasonMakeRoom
 		case s.waits != "":
 			// It is still the one to go, so a preferred node does not go in its place.
 			pl.keep(s.node, Decision{Reason: s.waits, Until: s.due})
@@ -118,6 +123,7 @@ func (pl *poolPlan) shrinkAmong(counts, eligible func(*node) bool) {
 		}
 		left[s.group]--
 		total--
+		pl.roomToMake--
 	}
 }
 

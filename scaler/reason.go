@@ -25,6 +25,7 @@ const (
 	ReasonNotJoined    Reason = "not_joined"    // absent from the workload past the join timeout
 	ReasonMaximum      Reason = "maximum"       // the pool's, or its schedule's; also stops growth
 	ReasonGroupMaximum Reason = "group_maximum" // also stops growth
+	ReasonMakeRoom     Reason = "make_room"     // the pool is full, and waiting work needs another kind of node
 	ReasonForced       Reason = "forced"        // Pool.ForceAfter
 )
 
@@ -46,6 +47,7 @@ const (
 	ReasonBusy        Reason = "busy"
 	ReasonPinned      Reason = "pinned"
 	ReasonDrainBudget Reason = "drain_budget" // Pool.MaxDraining
+	ReasonUnconfirmed Reason = "unconfirmed"  // the workload does not say that the node is closed
 	ReasonStuck       Reason = "stuck"        // the cloud has been deleting it for longer than the provisioning timeout
 	ReasonBrake       Reason = "brake"        // so many nodes are absent that the workload's word is in doubt
 )
@@ -55,5 +57,6 @@ const (
 	ReasonUnobserved Reason = "unobserved" // a group or the workload could not be read
 	ReasonStore      Reason = "store"      // state could not be loaded or saved
 	ReasonCallFailed Reason = "call_failed"
+	ReasonVanished   Reason = "vanished" // new machines disappeared before they joined
 	ReasonOrphaned   Reason = "orphaned" // a group left the config while it had nodes
 )

@@ -44,6 +44,8 @@ type GroupReport struct {
 	// Size is every node that is not being deleted. Those that are neither ready,
 	// booting nor closed have failed, gone missing or cannot be observed.
 	Size, Ready, Booting, Closed int
+	// Deleting is the nodes that the cloud is still taking down.
+	Deleting int
 }
 
 // Of returns the decisions of the given kinds.

@@ -114,11 +114,12 @@ func TestS24LookWithoutTouching(t *testing.T) {
 		require.NoError(t, w.err)
 		require.True(t, w.report.DryRun)
 		var said []string
-		for _, d := range w.report.Of(scaler.Grow, scaler.Close, scaler.Withdraw, scaler.Skip) {
+		for _, d := range w.report.Of(scaler.Grow, scaler.Close, scaler.Drain, scaler.Remove, scaler.Withdraw, scaler.Skip) {
 			said = append(said, fmt.Sprint(d.Kind, " ", d.Group, " ", d.Count, " ", d.Reason))
 		}
 		require.Equal(t, []string{
 			"close A 1 group_maximum", "withdraw C 1 failed", "grow B 3 group_minimum",
+			"drain A 1 group_maximum", "remove A 1 group_maximum",
 			"skip A 0 group_maximum", "skip C 0 backoff",
 		}, said)
 	}
@@ -252,4 +253,15 @@ func TestAClockThatIsSetBackStretchesNoWait(t *testing.T) {
 	w.want(2)
 	w.runUntil(5 * minute)
 	assert.Equal(t, 2, w.a.Size())
+}
+
+func TestASaveWhoseReplyIsLostLeavesNoPhantomOrder(t *testing.T) {
+	w := newWorld(t)
+	store := &flakyStore{Store: w.config.Store, saveErr: errors.New("timeout"), loseReply: true}
+	w.config.Store = store
+	w.want(5)
+	w.pass()
+	store.saveErr, w.wanted = nil, 10
+	w.pass()
+	assert.Equal(t, []int{5, 5}, w.orderSizes(w.a))
 }

@@ -20,7 +20,7 @@ type runners struct {
 
 	silent  map[string]bool // nodes that do not register
 	spent   map[string]bool
-	pinned  map[string]bool
+	pinned  map[string]string
 	oneShot bool // a node is spent by its first job
 
 	observeErr, closeErr, drainErr error
@@ -32,7 +32,7 @@ type runners struct {
 }
 
 func newRunners(w *world) *runners {
-	return &runners{w: w, ends: map[string]time.Time{}, closed: map[string]bool{}, silent: map[string]bool{}, spent: map[string]bool{}, pinned: map[string]bool{}}
+	return &runners{w: w, ends: map[string]time.Time{}, closed: map[string]bool{}, silent: map[string]bool{}, spent: map[string]bool{}, pinned: map[string]string{}}
 }
 
 func (r *runners) submit(n int, length time.Duration) {
@@ -74,7 +74,10 @@ func (r *runners) countKilled() {
 }
 
 func (r *runners) Observe(ctx context.Context, f scaler.Fleet) (scaler.Demand, error) {
-	jobs := scaler.Jobs{Queued: len(r.queue), Running: map[string]int{}, Joined: append([]string{}, r.online()...), Closed: slices.Collect(maps.Keys(r.closed))}
+	jobs := scaler.Jobs{Queued: len(r.queue), Running: map[string]int{}, Joined: map[string]bool{}, Closed: r.closed}
+	for _, id := range r.online() {
+		jobs.Joined[id] = true
+	}
 	for id := range r.ends {
 		jobs.Running[id] = 1
 	}

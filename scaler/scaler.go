@@ -21,11 +21,12 @@ type Scaler struct {
 
 	turn chan struct{} // held for a pass; it guards the fields below
 
-	keeper    keeper
-	log       decisionLog
-	templates map[string]templateView
-	forgiven  *policy // the policy that misconfigured groups were last given a new chance under
-	firstPass time.Time
+	keeper     keeper
+	log        decisionLog
+	templates  map[string]templateView
+	forgiven   *policy // the policy that misconfigured groups were last given a new chance under
+	forgivenAt time.Time
+	firstPass  time.Time
 }
 
 var errNotBuilt = errors.New("this Scaler is a zero value: make one with scaler.New")
@@ -58,8 +59,8 @@ func New(c Config) (*Scaler, error) {
 }
 
 // Update swaps the policy from the next pass on, keeps the state, and wakes [Scaler.Run].
-// Groups that were backed off as misconfigured get a new chance. After an error
-// the old policy stays.
+// Groups that were backed off as misconfigured get a new chance, at most once in
+// five minutes. After an error the old policy stays.
 func (s *Scaler) Update(c Config) error {
 	if s.turn == nil {
 		return errNotBuilt

@@ -113,12 +113,15 @@ func TestASourceThatForgetsItsNodesCannotEmptyTheFleet(t *testing.T) {
 		w.runUntil(5 * minute)
 
 		w.ci.amnesia = true
+		w.always = func() {
+			require.LessOrEqual(t, len(w.cloud.Machines()), size+2, "only trial nodes are bought on its word")
+		}
 		w.runUntil(2 * hour)
 		w.config.Store = &scaler.MemoryStore{} // nor does losing the state release the brake
 		w.restart()
 		w.runUntil(4 * hour)
 		assert.Zero(t, w.ci.killed)
-		assert.Len(t, w.cloud.History(), size, "and nothing is bought on its word")
+		assert.Len(t, w.ci.ends, size)
 		assert.Equal(t, size, w.first(scaler.Keep, scaler.ReasonBrake).Count)
 	}
 }
@@ -251,7 +254,7 @@ func TestALoweredMaximumTakesIdleNodesFirstAndSparesPinnedOnes(t *testing.T) {
 	w.pool.MaxDraining = 2
 	w.a.Add(9)
 	w.ci.submit(3, 30*minute)
-	w.ci.pinned["A-9"] = true
+	w.ci.pinned["A-9"] = "someone is debugging on it"
 	w.pass()
 
 	w.pool.Max = 2
@@ -269,6 +272,7 @@ func TestALoweredMaximumTakesIdleNodesFirstAndSparesPinnedOnes(t *testing.T) {
 
 func TestARemovalThatFailsIsRetriedAndHoldsUpNoOther(t *testing.T) {
 	w := newWorld(t)
+	w.pool.MaxDraining = 1
 	w.a.Add(1)
 	w.b.Add(1)
 	w.a.Inject(fake.Throttle(fake.OpRemove, 5*minute))

@@ -28,7 +28,7 @@ type groupState struct {
 }
 
 type groupFacts struct {
-	Listed     bool      `json:"listed,omitempty"` // ever, so that Nodes can be believed
+	Listed     bool      `json:"listed,omitempty"` // ever, or else new to a running scaler: Nodes can be believed
 	BlindSince time.Time `json:"blindSince,omitzero"`
 	// Wait is the last rate limit or conflict, and WaitSince the first in a row.
 	Wait      expander.Failure `json:"wait,omitzero"`
@@ -47,6 +47,7 @@ type order struct {
 	ID       string    `json:"id"`
 	Count    int       `json:"count"`
 	Accepted int       `json:"accepted,omitempty"`
+	Joined   int       `json:"joined,omitempty"`
 	Placed   time.Time `json:"placed"`
 	// Reached is the latest time at which it can have created anything.
 	Reached     time.Time `json:"reached"`
@@ -65,6 +66,8 @@ type nodeRecord struct {
 	AbsentSince time.Time `json:"absentSince,omitzero"`
 	Up          bool      `json:"up,omitempty"`
 	Blamed      bool      `json:"blamed,omitempty"` // its failure has been counted
+	// Unproven is set for a node that was already old when first seen, until it joins.
+	Unproven bool `json:"unproven,omitempty"`
 	// Idle time is IdleBefore plus the time from IdleSince. A blind spell moves
 	// the one into the other.
 	IdleSince  time.Time     `json:"idleSince,omitzero"`
@@ -190,7 +193,9 @@ func (s *state) merge(stored *state) {
 			}
 		}
 		for i := range ours.Orders {
-			ours.Orders[i].RepeatAt = time.Time{} // either side may have removed a member
+			// Either side may have removed a member, or seen one join.
+			o := &ours.Orders[i]
+			o.RepeatAt, o.Joined = time.Time{}, o.Count
 		}
 		ours.mergeNodes(theirs.Nodes)
 	}
@@ -213,6 +218,7 @@ func (g *groupState) mergeNodes(stored map[string]nodeRecord) {
 		if theirs.Ordered.IsZero() {
 			ours.Ordered = time.Time{} // it has joined once
 		}
+		ours.Unproven = ours.Unproven && theirs.Unproven
 		ours.ClosedAt, ours.ClosedFor = later(ours.ClosedAt, theirs.ClosedAt), ""
 		g.Nodes[id] = ours
 	}

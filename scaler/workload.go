@@ -91,8 +91,8 @@ type NodeStatus struct {
 	// Spent says that the node will never take work again, as after a single use.
 	// It is removed as soon as it is empty.
 	Spent bool
-	// Pinned keeps the node from being closed or removed.
-	Pinned bool
+	// Pinned, if it is not empty, says why the node must not be closed or removed.
+	Pinned string
 }
 
 // maxCount is far above real demand, and keeps sums of counts from overflowing.
