@@ -84,7 +84,8 @@ func TestLimiterHoldsGoroutinesToBothLimits(t *testing.T) {
 			jobs.Go(func() {
 				for left := 20; left > 0; {
 					n, err := limiter.Acquire(t.Context(), left)
-					if !assert.NoError(t, err) {
+					if err != nil {
+						t.Error(err)
 						return
 					}
 					left -= n

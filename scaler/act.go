@@ -61,10 +61,10 @@ func (p *pass) call(ctx context.Context, r *result) {
 	ctx, cancel := context.WithTimeout(ctx, p.policy.callTimeout)
 	defer cancel()
 	g := r.group
-	switch {
-	case r.Kind == Grow:
+	switch r.Kind {
+	case Grow:
 		r.accepted, r.err = g.Nodes.Grow(ctx, r.order)
-	case r.Kind == Withdraw:
+	case Withdraw:
 		withdrawn, err := g.withdrawer.Withdraw(ctx, slices.Clone(r.Instances)...)
 		r.sort(err)
 		gone := make(map[string]bool, len(withdrawn))
@@ -72,7 +72,7 @@ func (p *pass) call(ctx context.Context, r *result) {
 			gone[id] = true
 		}
 		r.done = slices.DeleteFunc(r.done, func(id string) bool { return !gone[id] })
-	case r.Kind == Remove:
+	case Remove:
 		r.sort(g.Nodes.Remove(ctx, slices.Clone(r.Instances)...))
 	default:
 		failed := map[string]error{}
