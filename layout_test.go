@@ -19,16 +19,23 @@ import (
 
 const module = "github.com/nodescale/nodescale"
 
-// layers lists the public packages from the bottom up, each with the modules that it may
-// import beyond the standard library. A package imports only those before it.
+// layers lists the packages from the bottom up, each with the modules that it may
+// import beyond the standard library. A package imports only those before it. Internal
+// packages that are not listed import nothing of ours.
 func layers() [][]string {
 	return [][]string{
 		{"provider"},
 		{"provider/providertest"},
-		{"ratelimit", "golang.org/x/time/rate"},
+		{"ratelimit", "golang.org/x/time"},
 		{"schedule"},
 		{"expander"},
+		{"internal/serverset"},
+		{"provider/hetzner", "github.com/hetznercloud/hcloud-go/v2"},
+		{"provider/openstack", "github.com/gophercloud/gophercloud/v2"},
 		{"fake"},
+		{"internal/fakeapi"},
+		{"fake/hetznerapi"},
+		{"fake/openstackapi"},
 		{"scaler"},
 		{"fake/sim"},
 	}
@@ -63,13 +70,14 @@ func TestPackagesImportOnlyWhatIsBelowThem(t *testing.T) {
 			switch internal := strings.HasPrefix(path, "internal/"); {
 			case strings.HasPrefix(name, "examples/"):
 				assert.False(t, internal, "%s must use only the public API", name)
-			case internal:
+			case internal && layerOf(path) < 0:
 			case layerOf(name) < 0:
 				assert.Fail(t, fmt.Sprintf("%s is in no layer, so it may not import %s", name, path))
 			case layerOf(path) >= 0:
 				assert.Less(t, layerOf(path), layerOf(name), "%s imports %s", name, path)
 			default:
-				assert.Contains(t, layers()[layerOf(name)][1:], path, name)
+				allowed := slices.ContainsFunc(layers()[layerOf(name)][1:], func(module string) bool { return strings.HasPrefix(path, module) })
+				assert.True(t, allowed, "%s imports %s", name, path)
 			}
 		}
 	}
@@ -116,6 +124,9 @@ func main() {
 
 func TestEachPublicPackageHasACommentAndAnExample(t *testing.T) {
 	for _, layer := range layers() {
+		if strings.HasPrefix(layer[0], "internal/") {
+			continue
+		}
 		assert.NotEmpty(t, goCommand(t, layer[0], "list", "-f", "{{.Doc}}", "."), layer[0])
 		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(layer[0], "example_test.go"), nil, 0)
 		require.NoError(t, err)

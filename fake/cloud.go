@@ -60,6 +60,17 @@ func NewCloud(options ...Option) *Cloud {
 	return c
 }
 
+// Now returns the time on the cloud's clock.
+func (c *Cloud) Now() time.Time {
+	if c.clock != nil {
+		return c.clock.Now()
+	}
+	return time.Now()
+}
+
+// Project returns the account's name.
+func (c *Cloud) Project() string { return c.project }
+
 // SetQuota caps the machines that draw on the named limit: [Servers], or a name
 // in their [provider.Template.Limits]. Failed and deleting machines count.
 func (c *Cloud) SetQuota(name string, machines int) {
@@ -121,12 +132,7 @@ func (c *Cloud) machinesOf(group *groupData) (machines []Machine) {
 func (c *Cloud) do(f func(now time.Time)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var now time.Time
-	if c.clock != nil {
-		now = c.clock.Now()
-	} else {
-		now = time.Now()
-	}
+	now := c.Now()
 	view := now.Add(-c.listingLag)
 	c.listed = slices.DeleteFunc(c.listed, func(m *machine) bool { return reached(m.gone, view) })
 	for _, m := range c.listed {

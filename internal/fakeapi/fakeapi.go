@@ -1,0 +1,123 @@
+// Package fakeapi is what the HTTP fakes share: the bridge to a fake.Cloud, and a
+// record of requests.
+package fakeapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"hash/crc32"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/nodescale/nodescale/fake"
+	"github.com/nodescale/nodescale/provider"
+)
+
+// anyGroup is called for requests that concern no group, so that cloud-wide faults reach them.
+const anyGroup = "api"
+
+// A Backend keeps machines in a fake.Cloud. It opens a new fake.Group for each call, so
+// nothing covers up a lagging listing.
+type Backend struct {
+	Cloud *fake.Cloud
+
+	mu       sync.Mutex
+	orders   int
+	groups   map[string]bool // that have had a machine
+	requests []string
+}
+
+// Record notes a request as "METHOD /path?query".
+func (b *Backend) Record(r *http.Request) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.requests = append(b.requests, r.Method+" "+r.URL.RequestURI())
+}
+
+// Requests returns what was recorded.
+func (b *Backend) Requests() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.requests)
+}
+
+// Salt differs between projects, so that their IDs do too.
+func (b *Backend) Salt() uint32 { return crc32.ChecksumIEEE([]byte(b.Cloud.Project())) }
+
+// Reachable returns the fault, if any, that hits a request for no group in particular.
+func (b *Backend) Reachable(ctx context.Context) error {
+	_, err := b.Cloud.Group(anyGroup).Template(ctx)
+	return err
+}
+
+// Create makes one machine. It may return both a machine and an error: a lost reply.
+func (b *Backend) Create(ctx context.Context, group string) (m fake.Machine, made bool, err error) {
+	b.mu.Lock()
+	b.orders++
+	order := "http" + strconv.Itoa(b.orders)
+	if b.groups == nil {
+		b.groups = map[string]bool{}
+	}
+	b.groups[group] = true
+	b.mu.Unlock()
+
+	g := b.Cloud.Group(group)
+	_, err = g.Grow(ctx, provider.Order{ID: order, Count: 1})
+	machines := g.Machines()
+	if i := slices.IndexFunc(machines, func(m fake.Machine) bool { return m.OrderID == order }); i >= 0 {
+		return machines[i], true, err
+	}
+	return fake.Machine{}, false, err
+}
+
+// Listed returns the machines as a listing shows them, by ID.
+func (b *Backend) Listed(ctx context.Context) (map[string]provider.Instance, error) {
+	b.mu.Lock()
+	groups := append(slices.Sorted(maps.Keys(b.groups)), anyGroup)
+	b.mu.Unlock()
+	listed := map[string]provider.Instance{}
+	for _, group := range groups {
+		instances, err := b.Cloud.Group(group).Instances(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, in := range instances {
+			listed[in.ID] = in
+		}
+	}
+	return listed, nil
+}
+
+// Existing returns the machines as they are, by ID.
+func (b *Backend) Existing() map[string]provider.Instance {
+	existing := map[string]provider.Instance{}
+	for _, m := range b.Cloud.Machines() {
+		existing[m.ID] = m.Instance
+	}
+	return existing
+}
+
+// Classified returns a fault's class and message. A fault with no class has no reply, so
+// for that it breaks the connection and does not return.
+func Classified(err error) *provider.Error {
+	var e *provider.Error
+	if !errors.As(err, &e) {
+		panic(http.ErrAbortHandler)
+	}
+	return e
+}
+
+// Write sends a JSON reply.
+func Write[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
+}
+
+// An Object is a JSON object of a reply. The wire formats are too loose and too wide for
+// types of their own to help.
+type Object = map[string]any

@@ -1,0 +1,179 @@
+package serverset
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"sync/atomic"
+	"time"
+
+	"github.com/nodescale/nodescale/provider"
+)
+
+// A Group is all of a node group but its template. Set its exported fields before use.
+type Group struct {
+	Account *Account
+	Name    string
+	// Prepare looks up what the group's servers refer to, and returns how to make one.
+	Prepare  func(ctx context.Context) (Maker, error)
+	UserData UserData // may be nil
+
+	seen atomic.Int64 // the last listing that it read
+}
+
+// Instances lists the group.
+func (g *Group) Instances(ctx context.Context) ([]provider.Instance, error) {
+	number, err := g.Account.refresh(ctx, int(g.seen.Load()))
+	if g.seen.Store(int64(number)); err != nil {
+		return nil, err
+	}
+	return g.Account.instances(g.Name), nil
+}
+
+// Grow makes the members that the order lacks, one at a time.
+func (g *Group) Grow(ctx context.Context, o provider.Order) (accepted int, err error) {
+	if !regexp.MustCompile(`^[a-z0-9]{1,24}$`).MatchString(o.ID) || o.Count < 0 {
+		return 0, Misconfigured("order %.40q of %d is not valid: give an ID of 1 to 24 lower-case letters and digits, and a count of 0 or more", o.ID, o.Count)
+	}
+	a := g.Account
+	unsettled := o.UnsureSince.Add(a.Settle).Sub(a.Now()) // before the listing, which has to be later
+	if last := a.lastListing(); !o.UnsureSince.IsZero() || !last.whole {
+		if _, err := a.refresh(ctx, last.number); err != nil {
+			return len(g.members(o)), notSent(err)
+		}
+	}
+	members := g.members(o)
+	if len(members) >= o.Count {
+		return o.Count, nil
+	}
+	if unsettled > 0 && !a.UniqueNames {
+		return len(members), wait(unsettled, "an earlier attempt at the order may not be listed yet")
+	}
+	create, err := g.Prepare(ctx)
+	if err != nil {
+		return len(members), notSent(err)
+	}
+
+	accepted = len(members)
+	var slowest time.Duration
+	for member := 1; accepted < o.Count; member++ {
+		name := hostName(g.Name, o.ID, member)
+		if members[name] {
+			continue
+		}
+		// A create that the deadline cuts off has an unknown outcome, which costs far
+		// more than stopping here.
+		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < 3*slowest {
+			return accepted, wait(time.Second, "the deadline leaves no time for another create")
+		}
+		began := time.Now()
+		if err := g.make(ctx, create, Draft{Name: name, Order: o.ID}); err != nil {
+			return accepted, err
+		}
+		accepted, slowest = accepted+1, max(slowest, time.Since(began))
+	}
+	return accepted, nil
+}
+
+// members returns the names of an order's servers.
+func (g *Group) members(o provider.Order) map[string]bool {
+	names := map[string]bool{}
+	for _, in := range g.Account.instances(g.Name) {
+		if in.OrderID != o.ID {
+			continue
+		}
+		if names[in.Name] { // someone renamed it, and it still counts
+			in.Name = "#" + in.ID
+		}
+		names[in.Name] = true
+	}
+	return names
+}
+
+func (g *Group) make(ctx context.Context, create Maker, d Draft) (err error) {
+	if err := ctx.Err(); err != nil {
+		return notSent(err)
+	}
+	if g.UserData != nil {
+		if d.UserData, err = g.UserData(ctx, d.Name); err != nil {
+			e := provider.Describe(err)
+			e.Refused, e.Message = true, "making its user data: "+e.Message
+			return &e
+		}
+	}
+	s, err := create(ctx, d)
+	if err == nil {
+		g.Account.noteMade(s)
+	}
+	return err
+}
+
+func wait(d time.Duration, why string) error {
+	return &provider.Error{Class: provider.ClassConflict, Refused: true, RetryAfter: d, Message: why}
+}
+
+// Remove deletes the group's servers with the given IDs.
+func (g *Group) Remove(ctx context.Context, ids ...string) error {
+	_, err := g.remove(ctx, ids, false)
+	return err
+}
+
+// Withdraw reads the servers again, and deletes those that are pending or failed.
+func (g *Group) Withdraw(ctx context.Context, ids ...string) (withdrawn []string, err error) {
+	return g.remove(ctx, ids, true)
+}
+
+func (g *Group) remove(ctx context.Context, ids []string, undeliveredOnly bool) (gone []string, err error) {
+	failed := map[string]error{}
+	var halt error // an error that the remaining calls would only meet again
+	for _, id := range ids {
+		removed, err := false, halt
+		if halt == nil {
+			removed, err = g.removeOne(ctx, id, undeliveredOnly)
+		}
+		if removed {
+			gone = append(gone, id)
+		}
+		if err != nil {
+			failed[id] = err
+		}
+		if provider.ScopeOf(err) == provider.ScopeProject || ctx.Err() != nil {
+			halt = err
+		}
+	}
+	if len(failed) > 0 {
+		return gone, &provider.RemoveError{Failed: failed}
+	}
+	return gone, nil
+}
+
+func (g *Group) removeOne(ctx context.Context, id string, undeliveredOnly bool) (removed bool, err error) {
+	a := g.Account
+	s, known := a.known(id)
+	exists := true
+	if !known || undeliveredOnly {
+		fresh, found, err := a.API.Get(ctx, id)
+		if err != nil || !found && !known {
+			return err == nil, err
+		}
+		if exists = found; found {
+			s = fresh
+		}
+	}
+	if s.Group != g.Name {
+		return false, &provider.Error{
+			Class: provider.ClassInvalidConfig, Scope: provider.ScopeInstance, Refused: true,
+			Message: fmt.Sprintf("group %s does not own it", g.Name),
+		}
+	}
+	if exists && s.State != provider.StateDeleting {
+		if undeliveredOnly && s.State != provider.StatePending && s.State != provider.StateFailed {
+			return false, nil
+		}
+		if err := a.API.Delete(ctx, id); err != nil {
+			return false, err
+		}
+	}
+	a.noteRemoved(s)
+	return true, nil
+}

@@ -1,0 +1,83 @@
+// Package serverset makes node groups on a cloud that has no group resource, only
+// servers. It holds what such providers share: ownership marks, orders that can be
+// repeated, cover for a lagging listing, and one listing for all groups of an account.
+package serverset
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/nodescale/nodescale/provider"
+	"github.com/nodescale/nodescale/ratelimit"
+)
+
+// The keys of the ownership mark. They have no slash, which Nova's tags cannot hold.
+const (
+	OwnerKey = "nodescale-owner"
+	GroupKey = "nodescale-group"
+	OrderKey = "nodescale-order"
+)
+
+// A Server is an instance and whose it is.
+type Server struct {
+	provider.Instance
+	Group string // empty unless it belongs to the account's owner
+}
+
+// An API is one cloud's calls. Its errors are classified and hold no secret.
+type API interface {
+	// List returns at least the owner's servers.
+	List(ctx context.Context) ([]Server, error)
+	// Get reads one server afresh, whoever owns it.
+	Get(ctx context.Context, id string) (s Server, found bool, err error)
+	// Delete succeeds for a server that is already gone.
+	Delete(ctx context.Context, id string) error
+}
+
+// A Draft is what differs between the servers of a group.
+type Draft struct {
+	Name     string
+	Order    string
+	UserData string
+}
+
+// A Maker creates the server for a draft. On a cloud with unique names, it returns the
+// server that already has the name, if that is of the same order.
+type Maker func(ctx context.Context, d Draft) (Server, error)
+
+// UserData returns the user data for the server of the given name.
+type UserData = func(ctx context.Context, name string) (string, error)
+
+// CheckName refuses an owner or group name that would not stay plain text in a label, a
+// tag or a selector.
+func CheckName(field, name string) error {
+	if !regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,38}[A-Za-z0-9])?$`).MatchString(name) {
+		return fmt.Errorf("%s %.60q is not valid: give 1 to 40 letters, digits, '.', '_' or '-', with a letter or digit at each end", field, name)
+	}
+	return nil
+}
+
+// hostName is the same for every attempt at an order's member, and is valid as a node name.
+func hostName(group, order string, member int) string {
+	const longest = 63
+	suffix := fmt.Sprintf("-%s-%d", order, member)
+	prefix := strings.NewReplacer(".", "-", "_", "-").Replace(strings.ToLower(group))
+	return prefix[:min(len(prefix), longest-len(suffix))] + suffix
+}
+
+// HTTPClient returns a client that keeps to the budget, or to fallback if that is zero.
+func HTTPClient(budget, fallback ratelimit.Budget, base http.RoundTripper) (*http.Client, error) {
+	if budget == (ratelimit.Budget{}) {
+		budget = fallback
+	}
+	transport, err := ratelimit.NewTransport(budget, base)
+	if err != nil {
+		return nil, err
+	}
+	// The SDKs set no timeout, and a caller's context may have no deadline.
+	return &http.Client{Transport: transport, Timeout: 2 * time.Minute}, nil
+}

@@ -1,0 +1,147 @@
+package hetzner
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+
+	"github.com/nodescale/nodescale/provider"
+)
+
+const (
+	idsPerPoll = 25
+	// buildTime is the longest that a build is followed for a server that no listing shows,
+	// and how long after its create a server's actions are taken to be part of its build.
+	buildTime = 15 * time.Minute
+)
+
+// A build is the actions that bring a server up: create, attach to networks, start. The
+// server's status does not say if one of them failed.
+type build struct {
+	began   time.Time
+	running []int64
+	err     error
+}
+
+func (a *Account) watch(server int64, actions []*hcloud.Action) {
+	b := &build{began: a.servers.Now()}
+	for _, action := range actions {
+		if action != nil && action.Status != hcloud.ActionStatusSuccess {
+			b.running = append(b.running, action.ID)
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.builds[server] = b
+}
+
+// followBuilds brings the builds of the servers up to date, with one poll for all of them.
+// If they are a whole listing, it also follows those that it lacks: Hetzner removes a
+// server whose create failed.
+func (a *Account) followBuilds(ctx context.Context, servers []*hcloud.Server, whole bool) error {
+	for _, s := range a.suspects(servers) {
+		if err := a.recoverBuild(ctx, s); err != nil {
+			return err
+		}
+	}
+	owners := a.dueActions(servers, whole)
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(owners)), idsPerPoll) {
+		actions, _, err := a.client.Action.List(ctx, hcloud.ActionListOpts{ID: ids, ListOpts: hcloud.ListOpts{PerPage: idsPerPoll}})
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			// An action that Hetzner no longer knows will not fail now.
+			action := &hcloud.Action{ID: id, Status: hcloud.ActionStatusSuccess}
+			if i := slices.IndexFunc(actions, func(a *hcloud.Action) bool { return a.ID == id }); i >= 0 {
+				action = actions[i]
+			}
+			a.note(owners[id], action)
+		}
+	}
+	return nil
+}
+
+// dueActions returns the server of each action that is worth a poll. Those of a server that
+// is plainly still starting are not.
+func (a *Account) dueActions(servers []*hcloud.Server, whole bool) map[int64]int64 {
+	status := make(map[int64]hcloud.ServerStatus, len(servers))
+	for _, s := range servers {
+		status[s.ID] = s.Status
+	}
+	now, due := a.servers.Now(), map[int64]int64{}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for server, b := range a.builds {
+		switch s, listed := status[server]; {
+		case !listed && whole && now.Sub(b.began) > buildTime:
+			delete(a.builds, server)
+		case b.err == nil && (listed && stateOf(s) != provider.StatePending || !listed && whole):
+			for _, action := range b.running {
+				due[action] = server
+			}
+		}
+	}
+	return due
+}
+
+func (a *Account) note(server int64, action *hcloud.Action) {
+	if action.Status == hcloud.ActionStatusRunning {
+		return
+	}
+	var failure error
+	if err := action.Error(); err != nil {
+		e := provider.Describe(Classify(err))
+		e.Message = action.Command + ": " + e.Message
+		failure = &e
+		a.servers.Fail(formatID(server), failure)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if b := a.builds[server]; b != nil {
+		if b.running = slices.DeleteFunc(b.running, func(id int64) bool { return id == action.ID }); b.err == nil {
+			b.err = failure
+		}
+	}
+}
+
+// suspects are the servers of ours that we do not follow, and that are off or short of a
+// network. That is how a failed build looks after a restart or a lost reply.
+func (a *Account) suspects(servers []*hcloud.Server) (found []*hcloud.Server) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, s := range servers {
+		c, ours := a.groups[a.groupOf(s)]
+		unwired := s.Status == hcloud.ServerStatusRunning && len(s.PrivateNet) < len(c.Networks)
+		if ours && a.builds[s.ID] == nil && (s.Status == hcloud.ServerStatusOff || unwired) {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+// recoverBuild finds a server's build among its earliest actions. The SDK has no call for it.
+func (a *Account) recoverBuild(ctx context.Context, s *hcloud.Server) error {
+	req, err := a.client.NewRequest(ctx, http.MethodGet, fmt.Sprintf("/servers/%d/actions?sort=id:asc", s.ID), nil)
+	if err != nil {
+		return err
+	}
+	var reply schema.ActionListResponse
+	if _, err := a.client.Do(req, &reply); err != nil && !hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
+		return err
+	}
+	steps := slices.DeleteFunc(hcloud.ActionsFromSchema(reply.Actions), func(action *hcloud.Action) bool {
+		return action.Started.Sub(s.Created) > buildTime || !slices.Contains([]string{"create_server", "start_server", "attach_to_network"}, action.Command)
+	})
+	a.watch(s.ID, steps)
+	for _, action := range steps {
+		a.note(s.ID, action)
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package hetzner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/nodescale/nodescale/internal/serverset"
+	"github.com/nodescale/nodescale/provider"
+)
+
+// Hetzner's limits for one server.
+const (
+	maxNetworks  = 3
+	maxFirewalls = 5
+	maxUserData  = 32768
+)
+
+// autoscalerKey is the label by which Cluster Autoscaler knows its servers.
+const autoscalerKey = "hcloud/node-group"
+
+// GroupConfig describes a group. Things in the project are given by name or by ID.
+type GroupConfig struct {
+	Name       string
+	ServerType string // "ccx23"
+	Location   string // "nbg1"
+
+	// Image is looked up for the server type's architecture. ImageSelector, in its
+	// place, is a label selector, and takes the newest snapshot that matches.
+	Image, ImageSelector string
+
+	SSHKeys        []string
+	Networks       []string
+	Firewalls      []string
+	PlacementGroup string
+	NoPublicIPv4   bool
+	NoPublicIPv6   bool
+	// Labels are put on the servers, beside the ownership mark.
+	Labels map[string]string
+	// UserData is called for each server, so it can hold a one-time join token.
+	UserData func(ctx context.Context, serverName string) (string, error)
+
+	// NodeLabels, NodeTaints and Slots go into the template. They describe what the
+	// user data makes of a server, and are not sent to Hetzner.
+	NodeLabels map[string]string
+	NodeTaints []provider.Taint
+	Slots      int64
+
+	// Adopt names a node group of Cluster Autoscaler. Its servers count as this group's,
+	// and may be removed, so stop Cluster Autoscaler first. Its label names no cluster.
+	Adopt string
+}
+
+func (c GroupConfig) check() error {
+	faults := []error{serverset.CheckName("name", c.Name)}
+	fault := func(wrong bool, format string, args ...any) {
+		if wrong {
+			faults = append(faults, fmt.Errorf(format, args...))
+		}
+	}
+	fault(c.ServerType == "", `ServerType is empty: give one, such as "ccx23"`)
+	fault(c.Location == "", `Location is empty: give one, such as "nbg1"`)
+	fault((c.Image == "") == (c.ImageSelector == ""), "it needs exactly one of Image and ImageSelector: give a name, an ID or a label selector")
+	fault(len(c.Networks) > maxNetworks, "it has %d networks: a server can have %d", len(c.Networks), maxNetworks)
+	fault(len(c.Firewalls) > maxFirewalls, "it has %d firewalls: a server can have %d", len(c.Firewalls), maxFirewalls)
+	fault(slices.Contains(slices.Concat(c.SSHKeys, c.Networks, c.Firewalls), ""), "an SSH key, network or firewall is empty: give its name or ID")
+	fault(c.NoPublicIPv4 && c.NoPublicIPv6 && len(c.Networks) == 0, "its servers could not be reached: give them a network or a public IP")
+	fault(c.Slots < 0, "Slots is %d: give the jobs or pods that a node holds, or 0", c.Slots)
+	for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
+		_, err := hcloud.ValidateResourceLabels(map[string]any{key: c.Labels[key]})
+		fault(err != nil, "label %q is not valid: use up to 63 letters, digits, '.', '_' or '-' in its name and value", key)
+		fault(strings.HasPrefix(key, "nodescale-") || strings.HasPrefix(key, "hetzner.cloud/"), "label %q has a reserved prefix: rename it", key)
+	}
+	return errors.Join(faults...)
+}
+
+// normalized shares nothing with the caller's config.
+func (c GroupConfig) normalized() GroupConfig {
+	c.ServerType, c.Location = strings.ToLower(strings.TrimSpace(c.ServerType)), strings.ToLower(strings.TrimSpace(c.Location))
+	c.SSHKeys, c.Networks, c.Firewalls = slices.Clone(c.SSHKeys), slices.Clone(c.Networks), slices.Clone(c.Firewalls)
+	c.Labels, c.NodeLabels, c.NodeTaints = maps.Clone(c.Labels), maps.Clone(c.NodeLabels), slices.Clone(c.NodeTaints)
+	return c
+}

@@ -1,0 +1,150 @@
+package hetzner
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/nodescale/nodescale/internal/serverset"
+	"github.com/nodescale/nodescale/provider"
+)
+
+const (
+	pageSize     = 50
+	listAttempts = 3
+)
+
+// api keeps the methods of serverset.API off the public Account.
+type api struct{ *Account }
+
+func (a api) List(ctx context.Context) ([]serverset.Server, error) {
+	for range listAttempts {
+		servers, steady, err := a.listPages(ctx)
+		if err == nil && !steady {
+			continue
+		}
+		if err == nil {
+			err = a.followBuilds(ctx, servers, true)
+		}
+		if err != nil {
+			return nil, Classify(err)
+		}
+		all := make([]serverset.Server, len(servers))
+		for i, s := range servers {
+			all[i] = a.describe(s)
+		}
+		return all, nil
+	}
+	return nil, &provider.Error{Class: provider.ClassTransient, Message: "servers kept being deleted while they were listed"}
+}
+
+// listPages also says whether the pages held still. They are offsets, so a delete between
+// two of them hides a server. A create does not, as it comes last.
+func (a api) listPages(ctx context.Context) (servers []*hcloud.Server, steady bool, err error) {
+	opts := hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{LabelSelector: a.selector(), PerPage: pageSize, Page: 1}, Sort: []string{"id:asc"}}
+	for total := 0; ; {
+		page, resp, err := a.client.Server.List(ctx, opts)
+		if err != nil {
+			return nil, false, err
+		}
+		servers = append(servers, page...)
+		p := resp.Meta.Pagination
+		if p != nil && p.TotalEntries < total {
+			return nil, false, nil
+		}
+		if p == nil || p.NextPage <= opts.Page {
+			return servers, true, nil
+		}
+		opts.Page, total = p.NextPage, p.TotalEntries
+	}
+}
+
+// selector is empty while a group adopts, as selectors have no "or".
+func (a api) selector() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, c := range a.groups {
+		if c.Adopt != "" {
+			return ""
+		}
+	}
+	return serverset.OwnerKey + "=" + a.owner
+}
+
+func (a api) Get(ctx context.Context, id string) (serverset.Server, bool, error) {
+	number, ok := parseID(id)
+	if !ok {
+		return serverset.Server{}, false, nil
+	}
+	s, _, err := a.client.Server.GetByID(ctx, number)
+	if err == nil && s != nil {
+		err = a.followBuilds(ctx, []*hcloud.Server{s}, false)
+	}
+	if err != nil || s == nil {
+		return serverset.Server{}, false, Classify(err)
+	}
+	return a.describe(s), true, nil
+}
+
+func (a api) Delete(ctx context.Context, id string) error {
+	number, _ := parseID(id) // only IDs that Hetzner gave get this far
+	_, _, err := a.client.Server.DeleteWithResult(ctx, &hcloud.Server{ID: number})
+	if hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
+		return nil
+	}
+	return Classify(err)
+}
+
+func parseID(id string) (int64, bool) {
+	number, err := strconv.ParseInt(id, 10, 64)
+	return number, err == nil && number > 0 && formatID(number) == id
+}
+
+func formatID(id int64) string { return strconv.FormatInt(id, 10) }
+
+func (a *Account) describe(s *hcloud.Server) serverset.Server {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	id := formatID(s.ID)
+	described := serverset.Server{Group: a.groupOf(s), Instance: provider.Instance{
+		ID: id, Name: s.Name, ProviderID: "hcloud://" + id, OrderID: s.Labels[serverset.OrderKey], Created: s.Created, State: stateOf(s.Status),
+	}}
+	switch b := a.builds[s.ID]; {
+	case b == nil || described.State == provider.StateDeleting:
+	case b.err != nil:
+		described.State, described.Err = provider.StateFailed, b.err
+	case len(b.running) > 0:
+		described.State = provider.StatePending
+	}
+	return described
+}
+
+// groupOf goes by the labels alone. The caller holds the lock.
+func (a *Account) groupOf(s *hcloud.Server) string {
+	if owner, marked := s.Labels[serverset.OwnerKey]; owner == a.owner {
+		return s.Labels[serverset.GroupKey]
+	} else if !marked {
+		for name, c := range a.groups {
+			if c.Adopt != "" && c.Adopt == s.Labels[autoscalerKey] {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+func stateOf(status hcloud.ServerStatus) provider.State {
+	switch status {
+	case hcloud.ServerStatusInitializing, hcloud.ServerStatusStarting:
+		return provider.StatePending
+	case hcloud.ServerStatusRunning, hcloud.ServerStatusMigrating:
+		return provider.StateRunning
+	case hcloud.ServerStatusOff, hcloud.ServerStatusStopping:
+		return provider.StateStopped
+	case hcloud.ServerStatusDeleting:
+		return provider.StateDeleting
+	default:
+		return provider.StateUnknown
+	}
+}

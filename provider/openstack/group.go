@@ -1,0 +1,155 @@
+package openstack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+
+	"github.com/nodescale/nodescale/internal/memo"
+	"github.com/nodescale/nodescale/internal/serverset"
+	"github.com/nodescale/nodescale/provider"
+)
+
+// GroupConfig describes a group. Things in the project are given by name or by ID.
+type GroupConfig struct {
+	Name   string
+	Flavor string
+	Image  string
+	// Networks each give a server one port, which goes when the server does.
+	Networks       []string
+	SecurityGroups []string
+	// Zone is the availability zone. If it is empty, Nova chooses.
+	Zone        string
+	KeyPair     string
+	ServerGroup string
+	// BootVolumeGB, if it is not 0, boots from a volume of that size, made from the image
+	// and deleted with the server. BootVolumeType needs Stein or later.
+	BootVolumeGB   int
+	BootVolumeType string
+	Metadata       map[string]string
+	// UserData is called for each server, so it can hold a one-time join token. It returns
+	// the data itself, not base64.
+	UserData func(ctx context.Context, serverName string) (string, error)
+
+	// The rest goes into the template, and is not sent to Nova. Resources adds to the
+	// flavor's CPU and memory, or overrides them: GPUs, slots. Price is for an hour.
+	NodeLabels map[string]string
+	NodeTaints []provider.Taint
+	Resources  provider.Resources
+	Price      float64
+}
+
+func (c GroupConfig) check() error {
+	faults := []error{serverset.CheckName("name", c.Name)}
+	fault := func(wrong bool, format string, args ...any) {
+		if wrong {
+			faults = append(faults, fmt.Errorf(format, args...))
+		}
+	}
+	fault(c.Flavor == "", "Flavor is empty: give its name or ID")
+	fault(c.Image == "", "Image is empty: give its name or ID")
+	fault(len(c.Networks) == 0, "Networks is empty: give at least one, by name or ID")
+	fault(slices.Contains(slices.Concat(c.Networks, c.SecurityGroups), ""), "a network or security group is empty: give its name or ID")
+	fault(c.BootVolumeGB < 0 || c.BootVolumeGB == 0 && c.BootVolumeType != "", "BootVolumeGB is %d: give the size of the boot volume", c.BootVolumeGB)
+	fault(c.Price < 0 || math.IsNaN(c.Price), "Price is %v: give the cost of an hour, or 0", c.Price)
+	validKey := regexp.MustCompile(`^[a-zA-Z0-9_:. -]{1,255}$`)
+	for _, key := range slices.Sorted(maps.Keys(c.Metadata)) {
+		fault(!validKey.MatchString(key), "metadata key %.60q is not valid: use letters, digits, spaces and - _ : . (Nova takes no slash)", key)
+		fault(len([]rune(c.Metadata[key])) > 255, "the value of metadata key %.60q is too long: Nova takes 255 characters", key)
+	}
+	return errors.Join(faults...)
+}
+
+// A Group is a flavor in a zone. It is a [provider.NodeGroup] and a [provider.Withdrawer].
+type Group struct {
+	account  *Account
+	config   GroupConfig
+	set      *serverset.Group
+	networks memo.Value[[]string]
+	recipe   memo.Value[recipe]
+}
+
+// Group checks the config and returns its group. It makes no call: what only the cloud can
+// tell shows later, as an invalid config of that group alone.
+func (a *Account) Group(c GroupConfig) (*Group, error) {
+	if a.servers == nil {
+		return nil, errors.New("this Account is a zero value: make one with openstack.NewAccount")
+	}
+	if err := c.check(); err != nil {
+		return nil, fmt.Errorf("openstack group %q: %w", c.Name, err)
+	}
+	c.Networks, c.SecurityGroups, c.NodeTaints = slices.Clone(c.Networks), slices.Clone(c.SecurityGroups), slices.Clone(c.NodeTaints)
+	c.Metadata, c.NodeLabels, c.Resources = maps.Clone(c.Metadata), maps.Clone(c.NodeLabels), maps.Clone(c.Resources)
+	a.mu.Lock()
+	a.groups[c.Name] = c
+	a.mu.Unlock()
+	g := &Group{account: a, config: c}
+	g.set = &serverset.Group{Account: a.servers, Name: c.Name, Prepare: g.prepare, UserData: c.UserData}
+	return g, nil
+}
+
+// Name returns the group's name.
+func (g *Group) Name() string { return g.config.Name }
+
+// Template returns the flavor's shape. Its project includes the region, as quotas do.
+func (g *Group) Template(ctx context.Context) (provider.Template, error) {
+	s, err := g.account.login(ctx)
+	if err != nil {
+		return provider.Template{}, err
+	}
+	flavor, err := g.flavor(ctx, s)
+	if err != nil {
+		return provider.Template{}, Classify(err)
+	}
+	networks, err := g.networkIDs(ctx, s)
+	if err != nil {
+		return provider.Template{}, Classify(err)
+	}
+	c, region := g.config, g.account.credentials.Endpoint.Region
+	t := provider.Template{
+		Capacity: provider.Resources{provider.CPU: int64(flavor.VCPUs) * provider.Core, provider.Memory: int64(flavor.RAM) * provider.MiB},
+		Labels:   map[string]string{"node.kubernetes.io/instance-type": flavor.Name},
+		Taints:   c.NodeTaints, Price: c.Price,
+		Cloud: "openstack", Project: s.project + "/" + region, Region: region, Location: c.Zone, MachineType: flavor.Name,
+	}
+	for key, value := range map[string]string{"topology.kubernetes.io/region": region, "topology.kubernetes.io/zone": c.Zone} {
+		if value != "" {
+			t.Labels[key] = value
+		}
+	}
+	maps.Copy(t.Labels, c.NodeLabels)
+	maps.Copy(t.Capacity, c.Resources)
+	for _, id := range networks {
+		t.Limits = append(t.Limits, networkLimit+id)
+	}
+	if c.ServerGroup != "" {
+		t.Limits = append(t.Limits, serverGroupLimit+c.ServerGroup)
+	}
+	if c.BootVolumeGB > 0 {
+		t.Limits = append(t.Limits, volumeLimit)
+	}
+	return t, nil
+}
+
+// Instances lists the group's servers.
+func (g *Group) Instances(ctx context.Context) ([]provider.Instance, error) {
+	return g.set.Instances(ctx)
+}
+
+// Grow creates servers one at a time. Nova's multi-create would fail all for want of room
+// for one, and parallel creates slip past its quota check.
+func (g *Group) Grow(ctx context.Context, o provider.Order) (accepted int, err error) {
+	return g.set.Grow(ctx, o)
+}
+
+// Remove deletes servers, with their ports and boot volumes.
+func (g *Group) Remove(ctx context.Context, ids ...string) error { return g.set.Remove(ctx, ids...) }
+
+// Withdraw reads servers again, and deletes those that are in BUILD or ERROR.
+func (g *Group) Withdraw(ctx context.Context, ids ...string) (withdrawn []string, err error) {
+	return g.set.Withdraw(ctx, ids...)
+}
