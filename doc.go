@@ -22,9 +22,17 @@
 //   - [github.com/nodescale/nodescale/ratelimit] limits creates in batches, and
 //     requests beneath an SDK.
 //
+// # The clouds
+//
+// [github.com/nodescale/nodescale/provider/hetzner] and
+// [github.com/nodescale/nodescale/provider/openstack] make node groups of real
+// servers. Only they pull in an SDK.
+//
 // # Before the bad day
 //
 //   - [github.com/nodescale/nodescale/fake] is a cloud that misbehaves on request.
+//   - [github.com/nodescale/nodescale/fake/hetznerapi] and
+//     [github.com/nodescale/nodescale/fake/openstackapi] put a cloud's HTTP API on it.
 //   - [github.com/nodescale/nodescale/fake/sim] runs a policy against a week of
 //     jobs in a unit test.
 //   - [github.com/nodescale/nodescale/provider/providertest] holds a provider of

@@ -2,6 +2,7 @@ package openstack_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,9 +32,13 @@ func stories() []story {
 		{"a controller is killed in mid-order", aControllerIsKilledInMidOrder},
 		{"dropped filters make no server ours", droppedFiltersMakeNoServerOurs},
 		{"bad input is refused with no echo", badInputIsRefusedWithNoEcho},
+		{"Nova rejects", novaRejects},
 		{"a dead token is replaced", aDeadTokenIsReplaced},
 	}
 }
+
+// absent is the ID of nothing.
+const absent = "11111111-1111-4111-8111-111111111111"
 
 type story struct {
 	name string
@@ -193,7 +198,6 @@ func droppedFiltersMakeNoServerOurs(t *testing.T, b *testbed) {
 }
 
 func badInputIsRefusedWithNoEcho(t *testing.T, b *testbed) {
-	const absent = "11111111-1111-4111-8111-111111111111"
 	for want, change := range map[string]func(*openstack.GroupConfig){
 		`no flavor "nope"`:                func(c *openstack.GroupConfig) { c.Flavor = "nope" },
 		`no active image "ubuntu:24.04"`:  func(c *openstack.GroupConfig) { c.Image = "ubuntu:24.04" },
@@ -258,4 +262,28 @@ func aDeadTokenIsReplaced(t *testing.T, b *testbed) {
 	_, err = b.group(a, small("workers", "az-big")).Instances(t.Context())
 	assert.Equal(t, "auth project refused", verdict(err))
 	assert.NotContains(t, err.Error(), "hunter2")
+}
+
+// novaRejects holds the fake to the real thing for requests that the provider never sends.
+func novaRejects(t *testing.T, b *testbed) {
+	m := b.member("demo")
+	post := func(microversion, fields string) error {
+		compute := *m.compute
+		compute.Microversion = microversion
+		body := json.RawMessage(`{"server": {"name": "x", "flavorRef": "flavor-small", "imageRef": "` + absent + `"` + fields + `}}`)
+		_, err := compute.Post(t.Context(), compute.Endpoint+"servers", body, nil, nil) //nolint:bodyclose // gophercloud has closed it
+		return openstack.Classify(err)
+	}
+	const networks = `, "networks": [{"uuid": "` + absent + `"}]`
+	for want, err := range map[string]error{
+		"'networks' is a required property [400]":  post("2.52", ""),
+		"user_data. Value: [redacted] is too long": post("2.52", networks+`, "user_data": "`+strings.Repeat("A", 65536)+`"`),
+		"field/attribute metadata":                 post("2.52", networks+`, "metadata": {"a.io/b": "c"}`),
+		"Invalid input for field/attribute":        post("2.52", networks+`, "tags": ["a.io/b"]`),
+		"Version 2.99 is not supported":            post("2.99", networks),
+		"[413]":                                    post("2.52", networks+`, "user_data": "`+strings.Repeat("A", 120000)+`"`),
+	} {
+		require.ErrorContains(t, err, want)
+		require.ErrorIs(t, err, provider.ClassInvalidConfig, want)
+	}
 }
