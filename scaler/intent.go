@@ -20,7 +20,7 @@ const (
 
 // intend returns the state to save before a plan is carried out. It assumes the
 // worst, since a crash may come at any point: that each order was placed and its
-// answer lost, and that each node was closed.
+// answer lost, and that each node was closed or removed.
 func intend(p *policy, before *state, pl plan) *state {
 	s := before.clone()
 	for _, a := range pl.actions {
@@ -38,6 +38,9 @@ func intend(p *policy, before *state, pl plan) *state {
 		}
 		for _, id := range a.Instances {
 			g.update(id, func(r *nodeRecord) {
+				if a.Kind == Remove {
+					r.RemovingAt = cmp.Or(r.RemovingAt, pl.at)
+				}
 				switch o := g.order(r.Order); {
 				case a.Kind == Close:
 					r.ClosedAt = cmp.Or(r.ClosedAt, pl.at)
@@ -72,7 +75,7 @@ func settle(p *policy, intent *state, seen *observation, planned time.Time, resu
 		case r.Kind == Grow:
 			used = s.grown(r)
 		default:
-			s.touched(r)
+			s.touched(r, planned)
 		}
 		s.restamp(r, planned, used)
 	}
@@ -166,7 +169,7 @@ func (s *settlement) grown(r result) (used int) {
 }
 
 // touched settles an action on named instances.
-func (s *settlement) touched(r result) {
+func (s *settlement) touched(r result, planned time.Time) {
 	g := s.state.group(r.Group)
 	for _, id := range r.Instances {
 		s.seen.acted[nodeKey{r.Group, id}] = r.Kind
@@ -201,7 +204,14 @@ func (s *settlement) touched(r result) {
 			retryAt = later(retryAt, s.now.Add(time.Minute))
 		}
 		s.seen.acted[nodeKey{r.Group, id}] = Fail
-		g.update(id, func(n *nodeRecord) { n.RetryAt = retryAt })
+		g.update(id, func(n *nodeRecord) {
+			switch n.RetryAt = retryAt; {
+			case r.Kind == Remove && !e.Refused:
+				n.RemovingAt = s.now
+			case n.RemovingAt.Equal(planned):
+				n.RemovingAt = time.Time{}
+			}
+		})
 		failure.Instances, failure.Count = append(failure.Instances, id), failure.Count+1
 		failure.Class, failure.Until, failure.Detail = e.Class, retryAt, fmt.Sprintf("%s: %v", r.Kind, err)
 	}

@@ -1,6 +1,7 @@
 package scaler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -16,6 +17,9 @@ func (pl *poolPlan) cleanUp() {
 		}
 		reason := useless(n)
 		switch {
+		case !n.record.RemovingAt.IsZero() && !n.busy() && !n.pinned():
+			// It may be on its way out already, so work must not be let onto it again.
+			n.leave = cmp.Or(reason, n.record.ClosedFor, ReasonIdle)
 		case reason == "":
 			pl.explainDoubt(n)
 		case n.pinned():

@@ -97,6 +97,9 @@ func (pl *poolPlan) judge(n *node) {
 	if !r.RetryAt.After(pl.now) {
 		r.RetryAt = time.Time{}
 	}
+	if pl.seenAt.Sub(r.RemovingAt) >= pl.policy.listingLag {
+		r.RemovingAt = time.Time{}
+	}
 	// A stale listing may show a removed node. One that shows for longer is still there.
 	if state == provider.StateDeleting || !r.RemovedAt.IsZero() && pl.seenAt.Sub(r.RemovedAt) < pl.policy.listingLag {
 		if n.newborn() && !r.Blamed && !n.status.Spent {

@@ -69,10 +69,10 @@ func (pl *poolPlan) nextStep(n *node) (Kind, Decision) {
 		return "", Decision{}
 	case n.acted != "" && n.acted != Drain:
 		return "", Decision{}
-	case !r.RetryAt.IsZero():
-		return "", Decision{Reason: ReasonRetryLater, Until: r.RetryAt}
 	case n.leave == "":
 		return Reopen, Decision{}
+	case !r.RetryAt.IsZero():
+		return "", Decision{Reason: ReasonRetryLater, Until: r.RetryAt}
 	case pl.in.storeDown:
 		return "", Decision{Reason: ReasonStore}
 	case n.group.withdrawer != nil && n.newborn() && (state == provider.StateFailed || state == provider.StatePending):

@@ -301,3 +301,31 @@ func TestASlowDeleteIsNotRepeatedOrCountedButIsReported(t *testing.T) {
 	w.runFor(11 * minute)
 	assert.Equal(t, []string{"A-1"}, w.first(scaler.Keep, scaler.ReasonStuck).Instances)
 }
+
+func TestANodeIsReopenedOnlyIfItsRemovalSurelyFailed(t *testing.T) {
+	for name, tc := range map[string]struct {
+		fault    fake.Fault
+		reopened bool
+	}{
+		"refused":    {fake.Throttle(fake.OpRemove, hour), true},
+		"reply lost": {fake.Fault{Op: fake.OpRemove, Times: 1, LoseReply: true}, false},
+	} {
+		w := newWorld(t)
+		w.cloud.SetListingLag(30 * second)
+		w.cloud.SetDeleteTime(minute)
+		w.a.Add(1)
+		w.a.Inject(tc.fault)
+		for len(w.cloud.Calls(fake.OpRemove)) == 0 {
+			w.pass()
+		}
+		w.want(1) // to which a node that is listed as running has joined
+		w.pool.Workload = struct {
+			scaler.Workload
+			scaler.Drainer
+		}{w.pool.Workload, w.ci}
+		w.update()
+		w.runFor(5 * minute)
+		assert.Equal(t, tc.reopened, len(w.said(scaler.Reopen, scaler.ReasonNeeded)) > 0, name)
+		assert.Equal(t, 1, w.a.Size(), name)
+	}
+}

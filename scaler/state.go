@@ -75,9 +75,11 @@ type nodeRecord struct {
 	// ClosedAt is set if the node may be closed, and ClosedFor once it surely is.
 	ClosedAt  time.Time `json:"closedAt,omitzero"`
 	ClosedFor Reason    `json:"closedFor,omitempty"`
-	RemovedAt time.Time `json:"removedAt,omitzero"`
-	RetryAt   time.Time `json:"retryAt,omitzero"`   // after a call for it failed
-	StayUntil time.Time `json:"stayUntil,omitzero"` // after a move back gave up on it
+	// RemovingAt is the last removal that may or may not have taken effect.
+	RemovingAt time.Time `json:"removingAt,omitzero"`
+	RemovedAt  time.Time `json:"removedAt,omitzero"`
+	RetryAt    time.Time `json:"retryAt,omitzero"`   // after a call for it failed
+	StayUntil  time.Time `json:"stayUntil,omitzero"` // after a move back gave up on it
 }
 
 func (s *state) clone() *state {
@@ -162,7 +164,7 @@ func (s *state) shift(d time.Duration) {
 		}
 		for id := range g.Nodes {
 			g.update(id, func(r *nodeRecord) {
-				move(&r.Ordered, &r.AbsentSince, &r.IdleSince, &r.ClosedAt, &r.RemovedAt, &r.RetryAt, &r.StayUntil)
+				move(&r.Ordered, &r.AbsentSince, &r.IdleSince, &r.ClosedAt, &r.RemovingAt, &r.RemovedAt, &r.RetryAt, &r.StayUntil)
 			})
 		}
 	}
@@ -218,6 +220,7 @@ func (g *groupState) mergeNodes(stored map[string]nodeRecord) {
 		if theirs.Ordered.IsZero() {
 			ours.Ordered = time.Time{} // it has joined once
 		}
+		ours.RemovingAt = later(ours.RemovingAt, theirs.RemovingAt)
 		ours.Unproven = ours.Unproven && theirs.Unproven
 		ours.ClosedAt, ours.ClosedFor = later(ours.ClosedAt, theirs.ClosedAt), ""
 		g.Nodes[id] = ours
