@@ -64,7 +64,7 @@ func New(cloud *fake.Cloud) *API {
 	a.routes.HandleFunc("POST /v1/servers", a.createServer)
 	a.routes.HandleFunc("GET /v1/servers", a.listServers)
 	a.routes.HandleFunc("DELETE /v1/servers/{id}", a.deleteServer)
-	for pattern, handler := range map[string]http.HandlerFunc{
+	a.backend.Route(a.routes, writeFault, map[string]http.HandlerFunc{
 		"GET /v1/servers/{id}":         a.getServer,
 		"GET /v1/servers/{id}/actions": a.listServerActions,
 		"GET /v1/actions":              a.listActions,
@@ -73,15 +73,7 @@ func New(cloud *fake.Cloud) *API {
 		"GET /v1/datacenters":          removed,
 		"GET /v1/{kinds}":              a.listResources,
 		"GET /v1/{kinds}/{id}":         a.getResource,
-	} {
-		a.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := a.backend.Reachable(r.Context()); err != nil {
-				writeFault(w, err)
-				return
-			}
-			handler(w, r)
-		})
-	}
+	})
 	return a
 }
 

@@ -71,7 +71,7 @@ func New(cloud *fake.Cloud) *API {
 	a.routes.HandleFunc("POST /compute/v2.1/servers", a.createServer)
 	a.routes.HandleFunc("GET /compute/v2.1/servers/detail", a.listServers)
 	a.routes.HandleFunc("DELETE /compute/v2.1/servers/{id}", a.deleteServer)
-	for pattern, handler := range map[string]http.HandlerFunc{
+	a.backend.Route(a.routes, writeFault, map[string]http.HandlerFunc{
 		"GET /compute/v2.1/servers/{id}":         a.getServer,
 		"GET /compute/v2.1/flavors/detail":       listFlavors,
 		"GET /compute/v2.1/os-availability-zone": a.listZones,
@@ -79,15 +79,7 @@ func New(cloud *fake.Cloud) *API {
 		"GET /network/v2.0/networks":             a.lister(network, "networks"),
 		"GET /network/v2.0/ports":                a.listPorts,
 		"GET /image/v2/images":                   a.lister(image, "images"),
-	} {
-		a.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := a.backend.Reachable(r.Context()); err != nil {
-				writeFault(w, err)
-				return
-			}
-			handler(w, r)
-		})
-	}
+	})
 	return a
 }
 

@@ -48,10 +48,18 @@ func (b *Backend) Requests() []string {
 // Salt differs between projects, so that their IDs do too.
 func (b *Backend) Salt() uint32 { return crc32.ChecksumIEEE([]byte(b.Cloud.Project())) }
 
-// Reachable returns the fault, if any, that hits a request for no group in particular.
-func (b *Backend) Reachable(ctx context.Context) error {
-	_, err := b.Cloud.Group(anyGroup).Template(ctx)
-	return err
+// Route adds handlers that call no group of the cloud, behind a check for the faults that
+// hit all of it.
+func (b *Backend) Route(routes *http.ServeMux, writeFault func(http.ResponseWriter, error), handlers map[string]http.HandlerFunc) {
+	for pattern, handler := range handlers {
+		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if _, err := b.Cloud.Group(anyGroup).Template(r.Context()); err != nil {
+				writeFault(w, err)
+				return
+			}
+			handler(w, r)
+		})
+	}
 }
 
 // Create makes one machine. It may return both a machine and an error: a lost reply.

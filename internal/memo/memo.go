@@ -4,6 +4,7 @@ package memo
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -35,6 +36,7 @@ type Value[T any] struct {
 	lock    Lock
 	value   T
 	fetched time.Time
+	stale   atomic.Bool
 }
 
 // Get returns the value, and fetches it first if it is older than maxAge.
@@ -43,6 +45,9 @@ func (v *Value[T]) Get(ctx context.Context, now time.Time, maxAge time.Duration,
 		return value, err
 	}
 	defer v.lock.Release()
+	if v.stale.Swap(false) {
+		v.fetched = time.Time{}
+	}
 	if v.fetched.IsZero() || now.Sub(v.fetched).Abs() >= maxAge {
 		if value, err = fetch(ctx); err != nil {
 			return value, err
@@ -51,3 +56,6 @@ func (v *Value[T]) Get(ctx context.Context, now time.Time, maxAge time.Duration,
 	}
 	return v.value, nil
 }
+
+// Forget makes the next Get fetch.
+func (v *Value[T]) Forget() { v.stale.Store(true) }

@@ -2,11 +2,10 @@ package serverset
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nodescale/nodescale/internal/memo"
@@ -19,6 +18,9 @@ const (
 	// deleteShowsWithin is how long a removed server is taken to be deleting whatever the
 	// listing says. One that shows otherwise after that has survived.
 	deleteShowsWithin = 5 * time.Minute
+	// maxInquiries is how many missing servers one listing asks after. The rest are gone
+	// once a second listing lacks them too.
+	maxInquiries = 10
 )
 
 // An Account is the servers of one owner. Set its exported fields before use.
@@ -31,10 +33,12 @@ type Account struct {
 	UniqueNames bool
 
 	listing memo.Lock // held while the cloud is listed
+	expired atomic.Bool
 
 	mu      sync.Mutex
 	servers map[string]*entry
 	last    listing
+	growing map[string]*memo.Lock // by group: held while an order is filled
 }
 
 type listing struct {
@@ -51,115 +55,39 @@ type entry struct {
 	// shown even when the cloud does not show it.
 	expected bool
 	made     time.Time // when we made it, until a listing has had it
+	missed   bool      // the last listing lacked it, and it was not asked after
 	vanished bool
 	removed  time.Time
 }
 
-// refresh makes sure that there is a listing newer than number seen, and returns its number.
-// Each group reads a listing once, so a pass costs one however many groups there are, and
-// the next pass gets a new one however soon it comes.
-func (a *Account) refresh(ctx context.Context, seen int) (int, error) {
-	if err := a.listing.Acquire(ctx); err != nil {
-		return seen, notSent(err)
-	}
-	defer a.listing.Release()
-	last, now := a.lastListing(), a.Now()
-	if last.number > seen && now.Sub(last.at).Abs() < shareFor {
-		return last.number, last.err
-	}
-
-	err := a.list(ctx, now)
-	if errors.Is(ctx.Err(), context.Canceled) { // that is no news for other callers
-		return seen, err
-	}
+// missAgain notes that a listing lacked the server, and reports whether the last one did too.
+func (a *Account) missAgain(id string) (again bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.last = listing{number: last.number + 1, at: now, err: err, whole: last.whole || err == nil}
-	return a.last.number, err
+	if e := a.servers[id]; e != nil {
+		again, e.missed = e.missed, true
+	}
+	return again
 }
 
-func (a *Account) lastListing() listing {
+// forget drops a server that is no longer the owner's.
+func (a *Account) forget(id string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.last
+	delete(a.servers, id)
 }
 
-// Expire makes the next reader list afresh, as when the listing has to cover more.
-func (a *Account) Expire() {
+// growLock is kept here, since a group may be opened more than once.
+func (a *Account) growLock(group string) *memo.Lock {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.last.at = time.Time{}
-}
-
-func (a *Account) list(ctx context.Context, began time.Time) error {
-	servers, err := a.API.List(ctx)
-	if err != nil {
-		return err
+	if a.growing == nil {
+		a.growing = map[string]*memo.Lock{}
 	}
-	found := map[string]Server{}
-	for _, s := range servers {
-		if s.Group != "" {
-			found[s.ID] = s
-		}
+	if a.growing[group] == nil {
+		a.growing[group] = &memo.Lock{}
 	}
-	// A listing can skip a server, as when pages shift. So one that drops out is asked for.
-	gone := map[string]bool{}
-	for _, id := range a.unaccountedFor(found, began) {
-		s, exists, err := a.API.Get(ctx, id)
-		if err != nil {
-			return err
-		}
-		if exists && s.Group != "" {
-			found[id] = s
-		} else {
-			gone[id] = true
-		}
-	}
-
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for id, e := range a.servers {
-		switch _, listed := found[id]; {
-		case listed:
-		case e.State == provider.StateDeleting || !e.removed.IsZero():
-			if e.made.IsZero() || began.Sub(e.made) >= a.Settle { // or a late listing would bring it back
-				delete(a.servers, id)
-			}
-		case gone[id] && e.expected:
-			e.vanished = true
-			e.fail()
-		case gone[id]:
-			delete(a.servers, id)
-		}
-	}
-	for id, s := range found {
-		e := a.entry(id)
-		if e.expected && e.removed.IsZero() && s.State == provider.StateDeleting { // by another hand
-			e.fail()
-			continue
-		}
-		e.Server, e.made, e.vanished = s, time.Time{}, false
-		e.expected = e.expected && (s.State == provider.StatePending || s.State == provider.StateFailed)
-		if began.Sub(e.removed) >= deleteShowsWithin {
-			e.removed = time.Time{}
-		}
-	}
-	return nil
-}
-
-// unaccountedFor lists the servers that a listing should have had, and did not.
-func (a *Account) unaccountedFor(found map[string]Server, began time.Time) (ids []string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for id, e := range a.servers {
-		_, listed := found[id]
-		lagging := !e.made.IsZero() && began.Sub(e.made) < a.Settle
-		if !listed && !lagging && !e.vanished && e.removed.IsZero() && e.State != provider.StateDeleting {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return ids
+	return a.growing[group]
 }
 
 func (e *entry) fail() {
@@ -199,6 +127,7 @@ func (a *Account) noteMade(s Server) {
 	e.expected = e.State == provider.StatePending || e.State == provider.StateFailed
 }
 
+// noteRemoved needs no more than the ID of a server that was absent.
 func (a *Account) noteRemoved(s Server) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -206,7 +135,7 @@ func (a *Account) noteRemoved(s Server) {
 	if e.ID == "" {
 		e.Server = s
 	}
-	if e.removed = a.Now(); e.vanished {
+	if e.removed = a.Now(); e.vanished || e.Group == "" {
 		delete(a.servers, s.ID)
 	}
 }
@@ -225,13 +154,4 @@ func (a *Account) instances(group string) (all []provider.Instance) {
 	}
 	slices.SortFunc(all, func(a, b provider.Instance) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
 	return all
-}
-
-func (a *Account) known(id string) (Server, bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if e := a.servers[id]; e != nil {
-		return e.Server, true
-	}
-	return Server{}, false
 }

@@ -7,8 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/memo"
 	"github.com/nodescale/nodescale/provider"
 )
+
+// lookUpAge is how long what Prepare found holds, and so how soon a new image is used.
+const lookUpAge = 10 * time.Minute
 
 // A Group is all of a node group but its template. Set its exported fields before use.
 type Group struct {
@@ -18,12 +22,13 @@ type Group struct {
 	Prepare  func(ctx context.Context) (Maker, error)
 	UserData UserData // may be nil
 
-	seen atomic.Int64 // the last listing that it read
+	seen  atomic.Int64 // the last listing that it read
+	maker memo.Value[Maker]
 }
 
 // Instances lists the group.
 func (g *Group) Instances(ctx context.Context) ([]provider.Instance, error) {
-	number, err := g.Account.refresh(ctx, int(g.seen.Load()))
+	number, err := g.Account.refresh(ctx, int(g.seen.Load()), time.Time{})
 	if g.seen.Store(int64(number)); err != nil {
 		return nil, err
 	}
@@ -36,9 +41,16 @@ func (g *Group) Grow(ctx context.Context, o provider.Order) (accepted int, err e
 		return 0, Misconfigured("order %.40q of %d is not valid: give an ID of 1 to 24 lower-case letters and digits, and a count of 0 or more", o.ID, o.Count)
 	}
 	a := g.Account
-	unsettled := o.UnsureSince.Add(a.Settle).Sub(a.Now()) // before the listing, which has to be later
+	lock := a.growLock(g.Name)
+	if err := lock.Acquire(ctx); err != nil {
+		return 0, notSent(err)
+	}
+	defer lock.Release()
+
+	now := a.Now() // whether the order has settled is judged by this, so the listing may be no older
+	unsettled := o.UnsureSince.Add(a.Settle).Sub(now)
 	if last := a.lastListing(); !o.UnsureSince.IsZero() || !last.whole {
-		if _, err := a.refresh(ctx, last.number); err != nil {
+		if _, err := a.refresh(ctx, last.number, now); err != nil {
 			return len(g.members(o)), notSent(err)
 		}
 	}
@@ -48,10 +60,6 @@ func (g *Group) Grow(ctx context.Context, o provider.Order) (accepted int, err e
 	}
 	if unsettled > 0 && !a.UniqueNames {
 		return len(members), wait(unsettled, "an earlier attempt at the order may not be listed yet")
-	}
-	create, err := g.Prepare(ctx)
-	if err != nil {
-		return len(members), notSent(err)
 	}
 
 	accepted = len(members)
@@ -67,7 +75,7 @@ func (g *Group) Grow(ctx context.Context, o provider.Order) (accepted int, err e
 			return accepted, wait(time.Second, "the deadline leaves no time for another create")
 		}
 		began := time.Now()
-		if err := g.make(ctx, create, Draft{Name: name, Order: o.ID}); err != nil {
+		if err := g.make(ctx, Draft{Name: name, Order: o.ID}); err != nil {
 			return accepted, err
 		}
 		accepted, slowest = accepted+1, max(slowest, time.Since(began))
@@ -90,8 +98,13 @@ func (g *Group) members(o provider.Order) map[string]bool {
 	return names
 }
 
-func (g *Group) make(ctx context.Context, create Maker, d Draft) (err error) {
-	if err := ctx.Err(); err != nil {
+func (g *Group) make(ctx context.Context, d Draft) error {
+	lookedUp := false
+	create, err := g.maker.Get(ctx, g.Account.Now(), lookUpAge, func(ctx context.Context) (Maker, error) {
+		lookedUp = true
+		return g.Prepare(ctx)
+	})
+	if err != nil {
 		return notSent(err)
 	}
 	if g.UserData != nil {
@@ -102,6 +115,10 @@ func (g *Group) make(ctx context.Context, create Maker, d Draft) (err error) {
 		}
 	}
 	s, err := create(ctx, d)
+	if e := provider.Describe(err); e.Class == provider.ClassInvalidConfig && e.Refused && !lookedUp {
+		g.maker.Forget() // the image, say, may have been replaced since it was looked up
+		return g.make(ctx, d)
+	}
 	if err == nil {
 		g.Account.noteMade(s)
 	}
@@ -147,33 +164,27 @@ func (g *Group) remove(ctx context.Context, ids []string, undeliveredOnly bool) 
 	return gone, nil
 }
 
+// removeOne reads the server first. Its mark may have changed since any listing.
 func (g *Group) removeOne(ctx context.Context, id string, undeliveredOnly bool) (removed bool, err error) {
-	a := g.Account
-	s, known := a.known(id)
-	exists := true
-	if !known || undeliveredOnly {
-		fresh, found, err := a.API.Get(ctx, id)
-		if err != nil || !found && !known {
-			return err == nil, err
-		}
-		if exists = found; found {
-			s = fresh
-		}
-	}
-	if s.Group != g.Name {
+	s, exists, err := g.Account.API.Get(ctx, id)
+	switch {
+	case err != nil:
+		return false, err
+	case !exists:
+		s.ID = id
+	case s.Group != g.Name:
 		return false, &provider.Error{
 			Class: provider.ClassInvalidConfig, Scope: provider.ScopeInstance, Refused: true,
 			Message: fmt.Sprintf("group %s does not own it", g.Name),
 		}
-	}
-	if exists && s.State != provider.StateDeleting {
-		if undeliveredOnly && s.State != provider.StatePending && s.State != provider.StateFailed {
-			return false, nil
-		}
-		if err := a.API.Delete(ctx, id); err != nil {
+	case s.State == provider.StateDeleting:
+	case undeliveredOnly && s.State != provider.StatePending && s.State != provider.StateFailed:
+		return false, nil
+	default:
+		if err := g.Account.API.Delete(ctx, id); err != nil {
 			return false, err
 		}
 	}
-	a.noteRemoved(s)
+	g.Account.noteRemoved(s)
 	return true, nil
 }

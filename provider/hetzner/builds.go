@@ -52,7 +52,16 @@ func (a *Account) followBuilds(ctx context.Context, servers []*hcloud.Server, wh
 	}
 	owners := a.dueActions(servers, whole)
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(owners)), idsPerPoll) {
-		actions, _, err := a.client.Action.List(ctx, hcloud.ActionListOpts{ID: ids, ListOpts: hcloud.ListOpts{PerPage: idsPerPoll}})
+		actions, resp, err := a.client.Action.List(ctx, hcloud.ActionListOpts{ID: ids})
+		if err != nil && resp != nil && resp.Response != nil && resp.StatusCode == http.StatusNotFound {
+			// It does not say which is unknown. Servers that look wrong are asked after singly next time.
+			a.mu.Lock()
+			for _, id := range ids {
+				delete(a.builds, owners[id])
+			}
+			a.mu.Unlock()
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -136,8 +145,12 @@ func (a *Account) recoverBuild(ctx context.Context, s *hcloud.Server) error {
 	if _, err := a.client.Do(req, &reply); err != nil && !hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
 		return err
 	}
-	steps := slices.DeleteFunc(hcloud.ActionsFromSchema(reply.Actions), func(action *hcloud.Action) bool {
-		return action.Started.Sub(s.Created) > buildTime || !slices.Contains([]string{"create_server", "start_server", "attach_to_network"}, action.Command)
+	all := hcloud.ActionsFromSchema(reply.Actions)
+	steps := slices.DeleteFunc(slices.Clone(all), func(step *hcloud.Action) bool {
+		mended := step.Command != "attach_to_network" && s.Status == hcloud.ServerStatusRunning || slices.ContainsFunc(all, func(later *hcloud.Action) bool {
+			return later.Command == step.Command && later.Status == hcloud.ActionStatusSuccess && later.Started.After(step.Finished)
+		})
+		return mended || step.Started.Sub(s.Created) > buildTime || !slices.Contains([]string{"create_server", "start_server", "attach_to_network"}, step.Command)
 	})
 	a.watch(s.ID, steps)
 	for _, action := range steps {

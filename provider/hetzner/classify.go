@@ -73,6 +73,8 @@ func classifyReply(reply hcloud.Error, err error) error {
 		if e.Limit = limitOf(reply, text); strings.Contains(e.Limit, "_per_") || strings.Contains(text, "firewall") || strings.Contains(text, "network") {
 			e.Class, e.Scope, e.Limit = provider.ClassInvalidConfig, provider.ScopeGroup, ""
 		}
+	case e.Code == "protected", e.Code == "resource_locked":
+		e.RetryAfter = serverset.ProtectedFor
 	case e.Class == provider.ClassNotFound && !isAboutAServer(reply, text):
 		e.Class, e.Scope = provider.ClassInvalidConfig, provider.ScopeGroup
 	}

@@ -143,7 +143,7 @@ func TestOtherErrorsOfTheSDK(t *testing.T) {
 func TestNoTokenOrPasswordReachesAnErrorOrALog(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		var debug bytes.Buffer
-		g, err := w.account("fleet", hcloud.WithDebugWriter(&debug)).Group(workers())
+		g, err := w.account(hcloud.WithDebugWriter(&debug)).Group(workers())
 		require.NoError(t, err)
 		w.grow(g, "first", 1) // with no SSH key, so the reply has a root password
 		assert.Empty(t, debug.String())
@@ -153,7 +153,7 @@ func TestNoTokenOrPasswordReachesAnErrorOrALog(t *testing.T) {
 		_, err = g.Instances(t.Context())
 		require.ErrorContains(t, err, "limit of 3600 requests per hour for [redacted] reached")
 
-		g, err = w.account("fleet", hcloud.WithToken(hetznerapi.Token+"\n")).Group(workers())
+		g, err = w.account(hcloud.WithToken(hetznerapi.Token + "\n")).Group(workers())
 		require.NoError(t, err)
 		_, err = g.Instances(t.Context())
 		require.ErrorIs(t, err, provider.ClassAuth)

@@ -12,14 +12,11 @@ import (
 	"github.com/nodescale/nodescale/provider"
 )
 
-// recipeAge is how long a look-up holds, and so how soon a new snapshot is used.
-const recipeAge = 10 * time.Minute
-
 // A recipe is a create request with every name resolved, as the SDK sends only IDs.
 type recipe = hcloud.ServerCreateOpts
 
 func (g *Group) prepare(ctx context.Context) (serverset.Maker, error) {
-	r, err := g.recipe.Get(ctx, g.account.servers.Now(), recipeAge, g.lookUp)
+	r, err := g.lookUp(ctx)
 	if err != nil {
 		return nil, Classify(err)
 	}
@@ -120,7 +117,7 @@ func (g *Group) create(ctx context.Context, r recipe, d serverset.Draft) (server
 		return serverset.Server{}, g.classifyCreate(err)
 	}
 	if reply.Server == nil || reply.Server.ID == 0 {
-		return serverset.Server{}, &provider.Error{Class: provider.ClassTransient, Message: "the reply to a create names no server"}
+		return serverset.Server{}, serverset.Nonsense("a create")
 	}
 	a.watch(reply.Server.ID, append(reply.NextActions, reply.Action))
 	return a.describe(reply.Server), nil

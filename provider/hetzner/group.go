@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nodescale/nodescale/internal/memo"
 	"github.com/nodescale/nodescale/internal/serverset"
 	"github.com/nodescale/nodescale/provider"
 )
@@ -16,7 +15,6 @@ type Group struct {
 	account *Account
 	config  GroupConfig
 	set     *serverset.Group
-	recipe  memo.Value[recipe]
 }
 
 // Group checks the config and returns its group. It makes no call: what only Hetzner can

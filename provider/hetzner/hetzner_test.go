@@ -118,7 +118,7 @@ func TestWhatOnlyHetznerCanTellIsAnInvalidConfigWithARemedy(t *testing.T) {
 			assert.Equal(t, "invalid_config group", verdict(err))
 			assert.True(t, provider.Describe(err).Refused)
 		}
-		assert.Zero(t, w.count("POST"))
+		assert.Zero(t, w.creates())
 	})
 }
 
@@ -141,7 +141,7 @@ func TestBadConfigsAreRefusedAtOnceAndInFull(t *testing.T) {
 
 func TestAStockoutOrAQuotaFallsBackToWhatItDoesNotCover(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		groups, err := w.account("fleet").Groups(workers(), []string{"ccx23", "ccx33", "cx23"}, []string{"nbg1", "fsn1"})
+		groups, err := w.account().Groups(workers(), []string{"ccx23", "ccx33", "cx23"}, []string{"nbg1", "fsn1"})
 		require.NoError(t, err)
 		assert.Equal(t, "workers-ccx23-fsn1", groups[1].Name())
 		w.cloud.Group("ccx23-nbg1").SetStock(2)
@@ -154,14 +154,14 @@ func TestAStockoutOrAQuotaFallsBackToWhatItDoesNotCover(t *testing.T) {
 			sizes = append(sizes, len(w.list(g)))
 		}
 		assert.Equal(t, []int{2, 3, 0, 0, 4, 0}, sizes)
-		assert.Equal(t, 9+2, w.count("POST"), "ccx33 draws on the same limit, and is not tried")
+		assert.Equal(t, 9+2, w.creates(), "ccx33 draws on the same limit, and is not tried")
 	})
 }
 
 func TestAFullPlacementGroupCoversAllThatShareIt(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.api.AddPlacementGroup("spread")
-		c, a := workers(), w.account("fleet")
+		c, a := workers(), w.account()
 		c.PlacementGroup = "spread"
 		groups, err := a.Groups(c, []string{"ccx23"}, []string{"nbg1", "fsn1"})
 		require.NoError(t, err)
@@ -170,7 +170,7 @@ func TestAFullPlacementGroupCoversAllThatShareIt(t *testing.T) {
 		_, err = w.scaler(12, append(groups, loose)...).Reconcile(t.Context())
 		require.NoError(t, err)
 		assert.Len(t, w.list(loose), 2)
-		assert.Equal(t, 12+1, w.count("POST"))
+		assert.Equal(t, 12+1, w.creates())
 	})
 }
 
@@ -211,7 +211,7 @@ func TestAServerWhoseBuildFailedIsRemoved(t *testing.T) {
 func TestTheSDKsRetriesAreOffAndARepeatAdopts(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.cloud.SetListingLag(30 * time.Second)
-		g, err := w.account("fleet", hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 5}), hcloud.WithHTTPClient(nil)).Group(workers())
+		g, err := w.account(hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 5}), hcloud.WithHTTPClient(nil)).Group(workers())
 		require.NoError(t, err)
 		w.before(func(rw http.ResponseWriter, r *http.Request) bool {
 			if r.Method != http.MethodPost {
@@ -225,7 +225,7 @@ func TestTheSDKsRetriesAreOffAndARepeatAdopts(t *testing.T) {
 		order := provider.Order{ID: "o", Count: 1}
 		_, err = g.Grow(t.Context(), order)
 		require.ErrorIs(t, err, provider.ClassTransient)
-		assert.Equal(t, 1, w.count("POST"))
+		assert.Equal(t, 1, w.creates())
 
 		order.UnsureSince = time.Now()
 		_, err = g.Grow(t.Context(), order)
@@ -276,7 +276,7 @@ func TestThrift(t *testing.T) {
 		w.api.AddFirewall("nodes")
 		c := workers()
 		c.SSHKeys, c.Networks, c.Firewalls = []string{"deploy"}, []string{"cluster"}, []string{"nodes"}
-		groups, err := w.account("fleet").Groups(c, []string{"ccx23", "ccx33", "cx23", "cax21"}, []string{"nbg1", "fsn1", "hel1"})
+		groups, err := w.account().Groups(c, []string{"ccx23", "ccx33", "cx23", "cax21"}, []string{"nbg1", "fsn1", "hel1"})
 		require.NoError(t, err)
 		s := w.scaler(40, groups...)
 
@@ -299,23 +299,20 @@ func TestThrift(t *testing.T) {
 }
 
 func TestADeleteBetweenPagesHidesNoServer(t *testing.T) {
-	for _, restart := range []bool{false, true} {
+	for _, between := range []int{2, 3} {
 		inWorld(t, func(t *testing.T, w *world) {
 			g := w.group(workers())
 			w.grow(g, "o", 60)
 			elapse(time.Minute)
 			require.Len(t, w.list(g), 60)
-			if restart {
-				g = w.group(workers())
-			}
-			w.before(func(_ http.ResponseWriter, r *http.Request) bool {
-				if r.FormValue("page") == "2" {
+			g, pages := w.group(workers()), 0 // with no memory of them
+			w.before(func(http.ResponseWriter, *http.Request) bool {
+				if pages++; pages == between {
 					w.before(nil)
 					w.cloud.Preempt(w.api.Servers()[0].Machine)
-					if !restart { // and a create keeps the total the same
-						_, err := w.createByHand("new", map[string]string{"nodescale-owner": "fleet", "nodescale-group": "other"})
-						assert.NoError(t, err)
-					}
+					// And a create keeps the total the same.
+					_, err := w.createByHand("new", map[string]string{"nodescale-owner": "fleet", "nodescale-group": "other"})
+					assert.NoError(t, err)
 				}
 				return false
 			})
@@ -340,7 +337,7 @@ func TestItAdoptsClusterAutoscalersServersOnlyWhenAsked(t *testing.T) {
 			require.NoError(t, err)
 			ids = append(ids, strconv.FormatInt(s.ID, 10))
 		}
-		c, a := workers(), w.account("fleet")
+		c, a := workers(), w.account()
 		g, err := a.Group(c)
 		require.NoError(t, err)
 		assert.Empty(t, w.list(g))
@@ -372,13 +369,15 @@ func TestAProtectedServerFailsAloneAndAnOutageStopsTheRest(t *testing.T) {
 		w.api.Protect(w.api.Servers()[0].ID, true)
 		err := g.Remove(t.Context(), ids[:2]...)
 		require.ErrorContains(t, err, "could not remove "+ids[0]+": conflict: server deletion is protected")
+		assert.Equal(t, 10*time.Minute, provider.Describe(err).RetryAfter)
 		assert.Len(t, w.api.Servers(), 4)
 
 		w.cloud.Inject(fake.Outage(time.Now(), time.Time{}))
+		before := len(w.api.Requests())
 		var refused *provider.RemoveError
 		require.ErrorAs(t, g.Remove(t.Context(), ids[2:]...), &refused)
 		assert.Len(t, refused.Failed, 3)
-		assert.Equal(t, 3, w.count("DELETE"))
+		assert.Len(t, w.api.Requests(), before+1)
 	})
 }
 

@@ -2,6 +2,8 @@ package hetzner
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -10,54 +12,51 @@ import (
 	"github.com/nodescale/nodescale/provider"
 )
 
-const (
-	pageSize     = 50
-	listAttempts = 3
-)
+const pageSize = 50
 
 // api keeps the methods of serverset.API off the public Account.
 type api struct{ *Account }
 
 func (a api) List(ctx context.Context) ([]serverset.Server, error) {
-	for range listAttempts {
-		servers, steady, err := a.listPages(ctx)
-		if err == nil && !steady {
-			continue
-		}
-		if err == nil {
-			err = a.followBuilds(ctx, servers, true)
-		}
-		if err != nil {
-			return nil, Classify(err)
-		}
-		all := make([]serverset.Server, len(servers))
-		for i, s := range servers {
-			all[i] = a.describe(s)
-		}
-		return all, nil
+	servers, err := a.listPages(ctx)
+	if err == nil {
+		err = a.followBuilds(ctx, servers, true)
 	}
-	return nil, &provider.Error{Class: provider.ClassTransient, Message: "servers kept being deleted while they were listed"}
+	if err != nil {
+		return nil, Classify(err)
+	}
+	all := make([]serverset.Server, len(servers))
+	for i, s := range servers {
+		all[i] = a.describe(s)
+	}
+	return all, nil
 }
 
-// listPages also says whether the pages held still. They are offsets, so a delete between
-// two of them hides a server. A create does not, as it comes last.
-func (a api) listPages(ctx context.Context) (servers []*hcloud.Server, steady bool, err error) {
+// listPages finds the last page, and reads from there to the first. Pages are offsets, so a
+// delete moves servers to earlier ones: read forwards they would be missed, and backwards they
+// are only seen twice.
+func (a api) listPages(ctx context.Context) ([]*hcloud.Server, error) {
 	opts := hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{LabelSelector: a.selector(), PerPage: pageSize, Page: 1}, Sort: []string{"id:asc"}}
-	for total := 0; ; {
+	found := map[int64]*hcloud.Server{}
+	for atEnd := false; opts.Page > 0; {
 		page, resp, err := a.client.Server.List(ctx, opts)
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
-		servers = append(servers, page...)
 		p := resp.Meta.Pagination
-		if p != nil && p.TotalEntries < total {
-			return nil, false, nil
+		if p == nil {
+			return nil, serverset.Nonsense("a listing")
 		}
-		if p == nil || p.NextPage <= opts.Page {
-			return servers, true, nil
+		if !atEnd && p.NextPage > opts.Page {
+			opts.Page = max(p.NextPage, p.LastPage)
+			continue
 		}
-		opts.Page, total = p.NextPage, p.TotalEntries
+		for _, s := range page {
+			found[s.ID] = s
+		}
+		atEnd, opts.Page = true, opts.Page-1
 	}
+	return slices.Collect(maps.Values(found)), nil
 }
 
 // selector is empty while a group adopts, as selectors have no "or".
@@ -78,6 +77,9 @@ func (a api) Get(ctx context.Context, id string) (serverset.Server, bool, error)
 		return serverset.Server{}, false, nil
 	}
 	s, _, err := a.client.Server.GetByID(ctx, number)
+	if err == nil && s != nil && s.ID != number {
+		err = serverset.Nonsense("a read")
+	}
 	if err == nil && s != nil {
 		err = a.followBuilds(ctx, []*hcloud.Server{s}, false)
 	}

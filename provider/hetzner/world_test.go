@@ -74,9 +74,9 @@ func (w *world) answer(method string, status int, body string) {
 	})
 }
 
-func (w *world) account(owner string, options ...hcloud.ClientOption) *hetzner.Account {
+func (w *world) account(options ...hcloud.ClientOption) *hetzner.Account {
 	w.t.Helper()
-	a, err := hetzner.NewAccount(hetzner.Config{Owner: owner, Transport: w.transport, Now: w.cloud.Now},
+	a, err := hetzner.NewAccount(hetzner.Config{Owner: "fleet", Transport: w.transport, Now: w.cloud.Now},
 		append([]hcloud.ClientOption{hcloud.WithEndpoint(endpoint), hcloud.WithToken(hetznerapi.Token)}, options...)...)
 	require.NoError(w.t, err)
 	return a
@@ -102,7 +102,7 @@ func workers() hetzner.GroupConfig {
 // group opens a group on an account of its own, as after a restart.
 func (w *world) group(c hetzner.GroupConfig) *hetzner.Group {
 	w.t.Helper()
-	g, err := w.account("fleet").Group(c)
+	g, err := w.account().Group(c)
 	require.NoError(w.t, err)
 	return g
 }
@@ -121,10 +121,10 @@ func (w *world) list(g provider.NodeGroup) []provider.Instance {
 	return all
 }
 
-// count returns the number of requests so far that begin with the prefix.
-func (w *world) count(prefix string) (n int) {
+// creates returns the number of create requests so far.
+func (w *world) creates() (n int) {
 	for _, r := range w.api.Requests() {
-		if strings.HasPrefix(r, prefix) {
+		if strings.HasPrefix(r, "POST") {
 			n++
 		}
 	}

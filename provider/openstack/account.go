@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -54,7 +55,7 @@ type Config struct {
 // An Account makes groups that share one login, one budget and one listing.
 type Account struct {
 	owner       string
-	credentials Credentials
+	credentials *Credentials // a pointer, so that printing the account does not print them
 	http        *http.Client
 	servers     *serverset.Account
 	session     memo.Value[*session]
@@ -98,7 +99,7 @@ func NewAccount(c Config, credentials Credentials) (*Account, error) {
 	}
 	// A bare token cannot be renewed, and a one-time passcode cannot be used again.
 	credentials.Auth.AllowReauth = credentials.Auth.TokenID == "" && credentials.Auth.Passcode == ""
-	a := &Account{owner: c.Owner, credentials: credentials, http: client, groups: map[string]GroupConfig{}, faults: map[string]error{}}
+	a := &Account{owner: c.Owner, credentials: &credentials, http: client, groups: map[string]GroupConfig{}, faults: map[string]error{}}
 	a.servers = &serverset.Account{API: api{a}, Now: c.Now, Settle: cmp.Or(c.Settle, time.Minute)}
 	return a, nil
 }
@@ -115,11 +116,12 @@ func (a *Account) login(ctx context.Context) (*session, error) {
 			return nil, err
 		}
 		s := &session{client: client, project: cmp.Or(a.credentials.Auth.TenantID, a.credentials.Auth.TenantName)}
-		if result, ok := client.GetAuthResult().(interface {
-			ExtractProject() (*tokens.Project, error)
-		}); ok {
-			if project, err := result.ExtractProject(); err == nil && project != nil {
+		if token, ok := client.GetAuthResult().(token); ok {
+			if project, err := token.ExtractProject(); err == nil && project != nil {
 				s.project = project.ID
+			}
+			if regions := computeRegions(token); len(regions) > 1 && a.credentials.Endpoint.Region == "" {
+				return nil, serverset.Misconfigured("the cloud has the regions %v, and a guess could lose sight of the fleet: set region_name or OS_REGION_NAME", regions)
 			}
 		}
 		s.compute, err = a.service(s, "compute", "")
@@ -129,6 +131,26 @@ func (a *Account) login(ctx context.Context) (*session, error) {
 		return s, err
 	})
 	return s, Classify(err)
+}
+
+// A token is Keystone's answer to a login.
+type token interface {
+	ExtractProject() (*tokens.Project, error)
+	ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
+}
+
+func computeRegions(t token) (regions []string) {
+	if catalog, err := t.ExtractServiceCatalog(); err == nil {
+		for _, service := range catalog.Entries {
+			for _, endpoint := range service.Endpoints {
+				if service.Type == "compute" {
+					regions = append(regions, cmp.Or(endpoint.RegionID, endpoint.Region))
+				}
+			}
+		}
+	}
+	slices.Sort(regions)
+	return slices.Compact(regions)
 }
 
 // service reads the catalogue. The SDK's constructors would also ask the service for its

@@ -100,6 +100,8 @@ func classifyReply(reply gophercloud.ErrUnexpectedResponseCode, err error) error
 		set(provider.ClassAuth, provider.ScopeProject)
 	case status == http.StatusNotFound && message != "":
 		set(provider.ClassNotFound, provider.ScopeInstance)
+	case status == http.StatusConflict && has("is locked"):
+		e.Class, e.Scope, e.RetryAfter = provider.ClassConflict, provider.ScopeInstance, serverset.ProtectedFor
 	case status == http.StatusConflict && !has("multiple"):
 		set(provider.ClassConflict, provider.ScopeInstance)
 	case status == http.StatusNotAcceptable:

@@ -36,7 +36,9 @@ func TestCredentialsFromCloudsYAML(t *testing.T) {
 	c, err := openstack.LoadCredentials("")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"ci", "hunter2", "north"}, []string{c.Auth.Username, c.Auth.Password, c.Endpoint.Region})
-	assert.NotContains(t, fmt.Sprintf("%v %+v", c, c), "hunter2")
+	account, err := openstack.NewAccount(openstack.Config{Owner: "fleet"}, c)
+	require.NoError(t, err)
+	assert.NotContains(t, fmt.Sprintf("%v %+v %#v %+v", c, c, c, account), "hunter2")
 
 	_, err = openstack.LoadCredentials("staging")
 	require.ErrorContains(t, err, `cloud "staging" not found`)

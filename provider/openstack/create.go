@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"strings"
-	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/availabilityzones"
@@ -16,8 +15,6 @@ import (
 )
 
 const (
-	// recipeAge is how long a look-up holds, and so how soon a new image of the name is used.
-	recipeAge = 10 * time.Minute
 	// maxUserData is in characters of base64.
 	maxUserData = 65535
 	// volumeTypeVersion is the first microversion that takes a volume type.
@@ -32,7 +29,7 @@ type recipe struct {
 }
 
 func (g *Group) prepare(ctx context.Context) (serverset.Maker, error) {
-	r, err := g.recipe.Get(ctx, g.account.servers.Now(), recipeAge, g.lookUp)
+	r, err := g.lookUp(ctx)
 	if err != nil {
 		return nil, Classify(err)
 	}
@@ -95,7 +92,7 @@ func (g *Group) create(ctx context.Context, r recipe, d serverset.Draft) (server
 		return serverset.Server{}, g.classifyCreate(ctx, r.compute, err, d.UserData, encoded)
 	}
 	if reply == nil || !isUUID(reply.ID) {
-		return serverset.Server{}, &provider.Error{Class: provider.ClassTransient, Message: "the reply to a create names no server"}
+		return serverset.Server{}, serverset.Nonsense("a create")
 	}
 	return g.account.describe(&servers.Server{ID: reply.ID, Name: d.Name, Status: "BUILD", Created: g.account.servers.Now(), Tags: &r.server.Tags}), nil
 }

@@ -27,6 +27,9 @@ type Credentials struct {
 // String names the cloud and nothing more.
 func (c Credentials) String() string { return "credentials for " + c.Auth.IdentityEndpoint }
 
+// GoString is the same as String.
+func (c Credentials) GoString() string { return c.String() }
+
 // LogValue is the same as String.
 func (c Credentials) LogValue() slog.Value { return slog.StringValue(c.String()) }
 

@@ -214,6 +214,7 @@ func TestOnlyNovasOwnWordMakesAServerGone(t *testing.T) {
 		b.api.Lock(all[0].ID, true)
 		err := b.open(small("workers", "az-big")).Remove(t.Context(), all[0].ID, "../flavors")
 		require.EqualError(t, err, fmt.Sprintf("could not remove %s: conflict: Instance %[1]s is locked [409]", all[0].ID))
+		assert.Equal(t, 10*time.Minute, provider.Describe(err).RetryAfter)
 
 		misrouted := &wire{base: b.transport, before: func(r *http.Request) {
 			if r.Method == http.MethodDelete {

@@ -70,7 +70,6 @@ type Group struct {
 	config   GroupConfig
 	set      *serverset.Group
 	networks memo.Value[[]string]
-	recipe   memo.Value[recipe]
 }
 
 // Group checks the config and returns its group. It makes no call: what only the cloud can

@@ -1,9 +1,12 @@
 package openstack
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -21,7 +24,7 @@ func (a api) List(ctx context.Context) ([]serverset.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := everything(ctx, servers.List(s.compute, servers.ListOpts{Tags: serverset.OwnerKey + "=" + a.owner}), servers.ExtractServers)
+	listed, err := a.listPages(ctx, s.compute)
 	if err != nil {
 		return nil, Classify(err)
 	}
@@ -33,23 +36,52 @@ func (a api) List(ctx context.Context) ([]serverset.Server, error) {
 				Message: "Nova lists servers without their tags, so none can be told to be ours: it needs microversion " + microversion + ", which a proxy may be dropping",
 			}
 		}
-		server, exists := a.describe(&listed[i]), true
-		// A listing has no fault for a server that never reached a host.
+		server := a.describe(&listed[i])
+		// A listing has no fault for a server that never reached a host. If reading it fails,
+		// the server is failed all the same.
 		if server.Group != "" && server.State == provider.StateFailed {
 			if inError[server.ID] = true; !a.knowsFault(server.ID) {
-				if server, exists, err = a.Get(ctx, server.ID); err != nil {
+				if fresh, exists, err := a.Get(ctx, server.ID); err == nil && exists {
+					server = fresh
+				} else if err != nil && (provider.ClassOf(err) != provider.ClassTransient || ctx.Err() != nil) {
 					return nil, err
 				}
 			}
 		}
-		if exists {
-			all = append(all, server)
-		}
+		all = append(all, server)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	maps.DeleteFunc(a.faults, func(id string, _ error) bool { return !inError[id] })
 	return all, nil
+}
+
+// listPages does without the SDK's pager. That takes a reply with no servers in it for an empty
+// list, and sends the token to whatever address the next link names.
+func (a api) listPages(ctx context.Context, compute *gophercloud.ServiceClient) (all []servers.Server, err error) {
+	query := url.Values{"tags": {serverset.OwnerKey + "=" + a.owner}}
+	for {
+		var page struct {
+			Servers []servers.Server
+			Links   []gophercloud.Link `json:"servers_links"`
+		}
+		//nolint:bodyclose // gophercloud has closed it
+		if _, err := compute.Get(ctx, compute.ServiceURL("servers", "detail")+"?"+query.Encode(), &page, nil); err != nil {
+			return nil, err
+		}
+		if page.Servers == nil {
+			return nil, serverset.Nonsense("a listing")
+		}
+		all = append(all, page.Servers...)
+		if len(page.Servers) == 0 || !slices.ContainsFunc(page.Links, func(l gophercloud.Link) bool { return l.Rel == "next" }) {
+			return all, nil
+		}
+		marker := all[len(all)-1].ID
+		if marker == query.Get("marker") {
+			return nil, serverset.Nonsense("a listing's next page")
+		}
+		query.Set("marker", marker)
+	}
 }
 
 func (a api) Get(ctx context.Context, id string) (serverset.Server, bool, error) {
@@ -68,7 +100,7 @@ func (a api) Get(ctx context.Context, id string) (serverset.Server, bool, error)
 		return serverset.Server{}, false, Classify(err)
 	}
 	if server == nil || server.ID != id {
-		return serverset.Server{}, false, &provider.Error{Class: provider.ClassTransient, Message: "the reply is not about server " + id}
+		return serverset.Server{}, false, serverset.Nonsense("a read")
 	}
 	if server.Status == "ERROR" {
 		a.noteFault(server)
@@ -89,7 +121,8 @@ func (a api) Delete(ctx context.Context, id string) error {
 
 // isGone wants Nova's own word. A 404 from a proxy in front of it says nothing of the server.
 func isGone(err error) bool {
-	return gophercloud.ResponseCodeIs(err, http.StatusNotFound) && provider.ClassOf(Classify(err)) == provider.ClassNotFound
+	reply, ok := as[gophercloud.ErrUnexpectedResponseCode](err)
+	return ok && reply.Actual == http.StatusNotFound && bytes.Contains(reply.Body, []byte(`"itemNotFound"`))
 }
 
 func (a *Account) knowsFault(id string) bool {
@@ -105,6 +138,9 @@ func (a *Account) noteFault(s *servers.Server) {
 		return
 	}
 	e := classifyFault(s.Fault)
+	if !s.LaunchedAt.IsZero() { // it once ran, so its fault says nothing about new servers
+		e.Class, e.Scope, e.Limit = provider.ClassTransient, provider.ScopeInstance, ""
+	}
 	// Anti-affinity may have used up the hosts, which leaves room for other groups.
 	if e.Class == provider.ClassCapacity && a.groups[tag(s, serverset.GroupKey)].ServerGroup != "" {
 		e.Scope = provider.ScopeGroup

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	sdk "github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodescale/nodescale/provider"
@@ -89,15 +90,21 @@ type seen struct {
 	Zone             string `json:"OS-EXT-AZ:availability_zone"`
 }
 
-func (m member) get(c *gophercloud.ServiceClient, path, key string) []seen {
+func (m member) servers() (all []seen) {
 	m.t.Helper()
-	var body struct{ Servers, Ports, Networks []seen }
-	_, err := c.Get(context.Background(), c.Endpoint+path, &body, nil) //nolint:bodyclose // gophercloud has closed it
+	pages, err := servers.List(m.compute, nil).AllPages(context.Background())
 	require.NoError(m.t, err)
-	return map[string][]seen{"servers": body.Servers, "ports": body.Ports, "networks": body.Networks}[key]
+	require.NoError(m.t, servers.ExtractServersInto(pages, &all))
+	return all
 }
 
-func (m member) servers() []seen { return m.get(m.compute, "servers/detail", "servers") }
+func (m member) ports() []seen {
+	m.t.Helper()
+	var body struct{ Ports []seen }
+	_, err := m.network.Get(context.Background(), m.network.Endpoint+"v2.0/ports", &body, nil) //nolint:bodyclose // gophercloud has closed it
+	require.NoError(m.t, err)
+	return body.Ports
+}
 
 // census counts the project's servers by zone and status.
 func (m member) census() map[string]int {
@@ -109,7 +116,7 @@ func (m member) census() map[string]int {
 }
 
 func (m member) leftovers() (names []string) {
-	for _, s := range slices.Concat(m.servers(), m.get(m.network, "v2.0/ports", "ports")) {
+	for _, s := range slices.Concat(m.servers(), m.ports()) {
 		names = append(names, s.Name+" "+s.ID)
 	}
 	return names

@@ -1,0 +1,124 @@
+package serverset
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/nodescale/nodescale/provider"
+)
+
+// refresh makes sure that there is a listing newer than number seen, begun no earlier than
+// notBefore, and returns its number. Each group reads a listing once, so a pass costs one
+// however many groups there are, and the next pass gets a new one however soon it comes.
+func (a *Account) refresh(ctx context.Context, seen int, notBefore time.Time) (int, error) {
+	if err := a.listing.Acquire(ctx); err != nil {
+		return seen, notSent(err)
+	}
+	defer a.listing.Release()
+	last, now := a.lastListing(), a.Now()
+	if expired := a.expired.Swap(false); !expired && last.number > seen && now.Sub(last.at).Abs() < shareFor && !last.at.Before(notBefore) {
+		return last.number, last.err
+	}
+
+	err := a.list(ctx, now)
+	if errors.Is(ctx.Err(), context.Canceled) { // that is no news for other callers
+		a.Expire()
+		return seen, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.last = listing{number: last.number + 1, at: now, err: err, whole: last.whole || err == nil}
+	return a.last.number, err
+}
+
+func (a *Account) lastListing() listing {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.last
+}
+
+// Expire makes the next reader list afresh, as when the listing has to cover more.
+func (a *Account) Expire() { a.expired.Store(true) }
+
+func (a *Account) list(ctx context.Context, began time.Time) error {
+	servers, err := a.API.List(ctx)
+	if err != nil {
+		return err
+	}
+	found := map[string]Server{}
+	for _, s := range servers {
+		if s.Group != "" {
+			found[s.ID] = s
+		} else {
+			a.forget(s.ID)
+		}
+	}
+	// A listing can skip a server, as when pages shift. So one that drops out is asked for.
+	gone, missing := map[string]bool{}, a.unaccountedFor(found, began)
+	for _, id := range missing[:min(len(missing), maxInquiries)] {
+		switch s, exists, err := a.API.Get(ctx, id); {
+		case err != nil:
+			return err
+		case !exists:
+			gone[id] = true
+		case s.Group == "":
+			a.forget(id)
+		default:
+			found[id] = s
+		}
+	}
+	for _, id := range missing[min(len(missing), maxInquiries):] {
+		gone[id] = a.missAgain(id)
+	}
+	a.absorb(found, gone, began)
+	return nil
+}
+
+// absorb brings the entries up to date with a listing.
+func (a *Account) absorb(found map[string]Server, gone map[string]bool, began time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for id, e := range a.servers {
+		switch _, listed := found[id]; {
+		case listed:
+		case e.State == provider.StateDeleting || !e.removed.IsZero():
+			if e.made.IsZero() || began.Sub(e.made) >= a.Settle { // or a late listing would bring it back
+				delete(a.servers, id)
+			}
+		case gone[id] && e.expected:
+			e.vanished = true
+			e.fail()
+		case gone[id]:
+			delete(a.servers, id)
+		}
+	}
+	for id, s := range found {
+		e := a.entry(id)
+		if e.expected && e.removed.IsZero() && s.State == provider.StateDeleting { // by another hand
+			e.fail()
+			continue
+		}
+		e.Server, e.made, e.missed, e.vanished = s, time.Time{}, false, false
+		e.expected = e.expected && (s.State == provider.StatePending || s.State == provider.StateFailed)
+		if began.Sub(e.removed) >= deleteShowsWithin {
+			e.removed = time.Time{}
+		}
+	}
+}
+
+// unaccountedFor lists the servers that a listing should have had, and did not.
+func (a *Account) unaccountedFor(found map[string]Server, began time.Time) (ids []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for id, e := range a.servers {
+		_, listed := found[id]
+		lagging := !e.made.IsZero() && began.Sub(e.made) < a.Settle
+		if !listed && !lagging && !e.vanished && e.removed.IsZero() && e.State != provider.StateDeleting {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
