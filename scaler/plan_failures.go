@@ -59,7 +59,7 @@ func (pl *poolPlan) blameGroup(g *groupPlan) {
 		g.saved.Strikes = 0
 	}
 	// A few failures in a large batch say little while the rest may still come up.
-	if s := g.saved.Strikes; strikes > 0 && s >= maxStrikes && s > count(g.nodes, func(n *node) bool { return n.phase == booting }) {
+	if s := g.saved.Strikes; strikes > 0 && s >= maxStrikes && s > count(g.nodes, (*node).isBooting) {
 		const detail = "its machines keep failing"
 		g.saved.Tried = pl.now
 		until := pl.backOff(g.group, g.template, groupFailure(provider.ClassTransient, detail))

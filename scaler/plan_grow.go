@@ -11,7 +11,7 @@ import (
 // first and those for the pool's last, so that work uses the one and fills the other.
 func (pl *poolPlan) grow() {
 	for _, g := range pl.groups {
-		if count(g.nodes, func(n *node) bool { return n.phase == booting }) == 0 {
+		if count(g.nodes, (*node).isBooting) == 0 {
 			g.saved.Sequence = 0
 		}
 	}
@@ -40,7 +40,7 @@ func (pl *poolPlan) grow() {
 	}
 
 	// With nothing lacking or on its way, the next demand starts from the top again.
-	if !pl.unmet && !slices.ContainsFunc(pl.nodes, func(n *node) bool { return n.phase == booting }) {
+	if !pl.unmet && !slices.ContainsFunc(pl.nodes, (*node).isBooting) {
 		for _, g := range pl.groups {
 			g.saved.Tried = time.Time{}
 		}
@@ -57,7 +57,7 @@ func (pl *poolPlan) serve(w *work, mayBuy bool) {
 			continue
 		}
 		r := w.requests[i]
-		suitable := slices.DeleteFunc(slices.Clone(pl.groups), func(g *groupPlan) bool { return g.hasTemplate && !w.fits(i, g) })
+		suitable := slices.DeleteFunc(slices.Clone(pl.groups), func(g *groupPlan) bool { return g.hasTemplate && !g.holds(r) })
 		pl.reportUnmet(Decision{Requests: left, Detail: fmt.Sprintf("%s of %v", cmp.Or(r.Name, "work"), r.Resources)}, suitable)
 	}
 }

@@ -80,7 +80,7 @@ func (pl *poolPlan) betterFor(n *node) (better []*groupPlan) {
 		return nil // its work names no resources, so nothing says what would replace it
 	}
 	for _, g := range pl.groups {
-		if g.tier() >= n.group.tier() || !g.hasTemplate || slices.ContainsFunc(n.status.Running, func(r Request) bool { return !r.Resources.Fits(g.room) || !r.suits(g.name, g.template) }) {
+		if g.tier() >= n.group.tier() || !g.hasTemplate || slices.ContainsFunc(n.status.Running, func(r Request) bool { return !g.holds(r) }) {
 			continue
 		}
 		// A cheaper kind of node is no gain if the work needs several of them.

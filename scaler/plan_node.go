@@ -46,6 +46,8 @@ func (n *node) empty() bool  { return !n.busy() && len(n.claims) == 0 }
 func (n *node) pinned() bool { return n.status.Pinned != "" }
 func (n *node) closed() bool { return !n.record.ClosedAt.IsZero() }
 
+func (n *node) isBooting() bool { return n.phase == booting }
+
 // newborn reports whether the node has been known from birth and has never joined.
 func (n *node) newborn() bool { return !n.record.Ordered.IsZero() }
 

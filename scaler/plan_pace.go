@@ -18,7 +18,7 @@ func (p *planner) allowance(limit string) ratelimit.Allowance {
 	batch, underway := p.policy.pacing[limit], 0
 	for _, g := range p.groups {
 		if batch.MaxBooting > 0 && g.Pacing == limit {
-			underway += count(g.nodes, func(n *node) bool { return n.phase == booting })
+			underway += count(g.nodes, (*node).isBooting)
 		}
 	}
 	return batch.Allow(p.state.Batches[limit], underway, p.now)

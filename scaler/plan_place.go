@@ -18,7 +18,7 @@ func (pl *poolPlan) placeFairly(w *work) {
 	reach := make([]int, len(all)) // the number of groups that each shape can use
 	for i := range reach {
 		for _, g := range pl.groups {
-			if w.fits(i, g) {
+			if g.holds(w.requests[i]) {
 				reach[i]++
 			}
 		}

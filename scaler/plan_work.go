@@ -79,8 +79,9 @@ func (w *work) vector(r provider.Resources) []int64 {
 
 func (w *work) done() bool { return !slices.ContainsFunc(w.left, func(n int) bool { return n > 0 }) }
 
-func (w *work) fits(shape int, g *groupPlan) bool {
-	return w.requests[shape].Resources.Fits(g.room) && w.requests[shape].suits(g.name, g.template)
+// holds reports whether an empty node of the group fits and suits one piece of the request.
+func (g *groupPlan) holds(r Request) bool {
+	return r.Resources.Fits(g.room) && r.suits(g.name, g.template)
 }
 
 // A stack is the new nodes that some work needs, to be taken from the top.

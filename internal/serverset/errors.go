@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/nodescale/nodescale/provider"
@@ -24,12 +26,18 @@ func Nonsense(request string) error {
 	return &provider.Error{Class: provider.ClassTransient, Message: "the reply to " + request + " lacks its servers: look for a proxy in the way"}
 }
 
-// ClassifyUnanswered is for an error that is no reply of the cloud. Redact takes the
-// secrets out of a text.
-func ClassifyUnanswered(err error, redact func(string) string) error {
-	if e := (*provider.Error)(nil); errors.As(err, &e) {
-		return e
+// RetryAfter returns the seconds that a reply asks for, up to an hour; 0 if it names none.
+func RetryAfter(h http.Header) time.Duration {
+	seconds, err := strconv.Atoi(h.Get("Retry-After"))
+	if err != nil {
+		return 0
 	}
+	return time.Duration(min(max(seconds, 0), 3600)) * time.Second
+}
+
+// ClassifyUnanswered is for an error that has no class yet, and is no reply of the cloud.
+// Redact takes the secrets out of a text.
+func ClassifyUnanswered(err error, redact func(string) string) error {
 	e := &provider.Error{Message: redact(err.Error()), Err: err}
 	if errors.As(err, new(*url.Error)) || errors.As(err, new(net.Error)) {
 		e.Class = provider.ClassTransient

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -56,10 +55,7 @@ func classifyReply(reply hcloud.Error, err error) error {
 	e := &provider.Error{Code: string(reply.Code), Message: reply.Message, Err: err}
 	status, text := 0, strings.ToLower(reply.Message)
 	if resp := reply.Response(); resp != nil && resp.Response != nil {
-		status = resp.StatusCode
-		if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
-			e.RetryAfter = time.Duration(min(max(seconds, 0), 3600)) * time.Second
-		}
+		status, e.RetryAfter = resp.StatusCode, serverset.RetryAfter(resp.Header)
 	}
 	var known bool
 	if e.Class, e.Scope, known = classOf(e.Code, text); !known {

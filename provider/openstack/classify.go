@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -82,9 +81,7 @@ func as[T error](err error) (found T, ok bool) {
 func classifyReply(reply gophercloud.ErrUnexpectedResponseCode, err error) error {
 	status, message := reply.Actual, messageOf(reply.Body)
 	e := &provider.Error{Code: strconv.Itoa(status), Message: redact(cmp.Or(message, http.StatusText(status))), Refused: status/100 == 4, Err: err}
-	if seconds, err := strconv.Atoi(reply.ResponseHeader.Get("Retry-After")); err == nil {
-		e.RetryAfter = time.Duration(min(max(seconds, 0), 3600)) * time.Second
-	}
+	e.RetryAfter = serverset.RetryAfter(reply.ResponseHeader)
 	text := strings.ToLower(e.Message)
 	has := func(words string) bool { return strings.Contains(text, words) }
 	set := func(class provider.Class, scope provider.Scope) { e.Class, e.Scope = class, scope }
