@@ -2,7 +2,9 @@ package fake_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 	"github.com/nodescale/nodescale/provider"
 )
 
-func TestMachinesStayTheSameWhileTheCountOfChangesDoes(t *testing.T) {
+func TestChangesKeepACopyOfTheFleetRightAndListingsChangeOnlyWithTheMark(t *testing.T) {
 	spared := 0
 	for seed := range uint64(40) {
 		random, clock := rand.New(rand.NewPCG(seed, 1)), fake.NewClock(time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC))
@@ -29,7 +31,11 @@ func TestMachinesStayTheSameWhileTheCountOfChangesDoes(t *testing.T) {
 			g.SetStockAt(clock.Now().Add(time.Duration(i)*100*time.Second), random.IntN(6))
 			g.SellOut(clock.Now().Add(time.Duration(i)*130*time.Second), clock.Now().Add(time.Duration(i)*130*time.Second+30*time.Second))
 		}
-		changes, machines := cloud.Changes(), cloud.Machines()
+		cloud.SetListingLag(time.Duration(seed%3) * 7 * time.Second)
+		g.SetDeleteLag(time.Duration(seed%5) * 9 * time.Second)
+		cloud.Inject(fake.Fault{Op: fake.OpList, From: clock.Now().Add(5 * time.Minute), Until: clock.Now().Add(6 * time.Minute)})
+		var listing []provider.Instance
+		mark, copied, listed := 0, map[string]fake.Machine{}, false
 		for step := range 400 {
 			clock.Advance(time.Duration(random.IntN(6)) * time.Second)
 			id := fmt.Sprint("a-", 1+random.IntN(step/10+1))
@@ -44,17 +50,22 @@ func TestMachinesStayTheSameWhileTheCountOfChangesDoes(t *testing.T) {
 				cloud.Start(id)
 			case 5:
 				cloud.Interrupt(30*time.Second, id)
-			default:
-				_, err := g.Instances(t.Context())
-				require.NoError(t, err)
 			}
-			if now := cloud.Changes(); now != changes {
-				changes, machines = now, cloud.Machines()
-				continue
+			changed, next := cloud.Changes(mark)
+			for _, m := range changed {
+				if copied[m.ID] = m; !m.Gone.IsZero() {
+					delete(copied, m.ID)
+				}
 			}
-			require.Equal(t, machines, cloud.Machines(), "seed %d, step %d", seed, step)
-			spared++
+			require.ElementsMatch(t, cloud.Machines(), slices.Collect(maps.Values(copied)), "seed %d, step %d", seed, step)
+			now, err := g.Instances(t.Context())
+			if next == mark {
+				require.Equal(t, listing, now, "seed %d, step %d", seed, step)
+				require.Equal(t, listed, err == nil, "seed %d, step %d", seed, step)
+				spared++
+			}
+			mark, listing, listed = next, now, err == nil
 		}
 	}
-	assert.Greater(t, spared, 40*400/2)
+	assert.Greater(t, spared, 40*400/3)
 }

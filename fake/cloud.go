@@ -126,6 +126,7 @@ func (c *Cloud) each(ids []string, change func(m *machine, now time.Time)) {
 		for _, m := range c.listed {
 			if m.exists(now) && slices.Contains(ids, m.id) {
 				change(m, now)
+				c.touch(m)
 			}
 		}
 	})
@@ -213,6 +214,8 @@ func (c *Cloud) unlist(view time.Time) {
 	for _, m := range c.listed {
 		if gone(m) {
 			shrunk[m.group] = true
+			c.note(m)
+			c.touch(m)
 		} else if !m.gone.IsZero() {
 			c.expectGone(m)
 		}

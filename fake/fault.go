@@ -71,6 +71,10 @@ type activeFault struct {
 	hits  int
 }
 
+func (f *activeFault) holds(op Op, at time.Time) bool {
+	return (f.Op == "" || f.Op == op) && (span{f.From, f.Until}).holds(at) && (f.Times == 0 || f.hits < f.Times)
+}
+
 // Inject adds a fault to every group. Where several apply, the oldest is used.
 func (c *Cloud) Inject(f Fault) { c.inject(f, nil) }
 
@@ -95,11 +99,8 @@ func (g *Group) call(ctx context.Context, call *Call, effect func(heard bool) er
 	}
 	c := g.cloud
 	var fault Fault
-	do := c.do
-	if call.Op == OpList {
-		do = c.read
-	}
-	do(func(now time.Time) {
+	c.read(func(now time.Time) {
+		c.changes.counted = c.changes.counted && call.Op == OpList
 		call.Time, call.Group = now, g.name
 		fault = c.hit(g.groupData, call)
 		if fault.Err == nil || fault.LoseReply {
@@ -121,8 +122,7 @@ func (g *Group) call(ctx context.Context, call *Call, effect func(heard bool) er
 
 func (c *Cloud) hit(group *groupData, call *Call) Fault {
 	for _, f := range c.faults {
-		aimed := (f.group == nil || f.group == group) && (f.Op == "" || f.Op == call.Op)
-		if aimed && (span{f.From, f.Until}).holds(call.Time) && (f.Times == 0 || f.hits < f.Times) {
+		if (f.group == nil || f.group == group) && f.holds(call.Op, call.Time) {
 			f.hits++
 			return f.Fault
 		}

@@ -23,6 +23,9 @@ type Group struct {
 	accepted    []*machine
 	removed     map[*machine]bool
 	hasTemplate bool
+	// listing is shared by the passes of a simulation, until the cloud's mark of changes is no longer listedAt.
+	listing  []provider.Instance
+	listedAt int
 }
 
 type groupKey struct{ owner, name string }

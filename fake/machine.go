@@ -29,6 +29,10 @@ type machine struct {
 	id, providerID, order, revision string
 	group                           *groupData
 
+	// noted says that the cloud's journal is up to date with it until due, or for good if that is zero.
+	noted bool
+	due   time.Time
+
 	created, placed, up, removed, gone time.Time
 	warned, interruptAt                time.Time // when its end was announced, and for when
 
@@ -65,7 +69,8 @@ func (c *Cloud) create(g *groupData, order string, now time.Time) *machine {
 }
 
 func (c *Cloud) place(m *machine, now time.Time) {
-	m.queued, m.placed, m.up, c.changes.counted = false, now, now.Add(m.group.bootTime), false
+	m.queued, m.placed, m.up = false, now, now.Add(m.group.bootTime)
+	c.touch(m)
 	if m.lifetime > 0 && m.bootErr == nil {
 		c.end(m, m.up.Add(m.lifetime))
 		if notice := min(m.group.notice, m.lifetime); notice > 0 {
@@ -87,7 +92,8 @@ func (c *Cloud) remove(m *machine, now time.Time) {
 
 // end sets when the machine ceases to exist.
 func (c *Cloud) end(m *machine, at time.Time) {
-	m.gone, c.changes.counted = at, false
+	m.gone = at
+	c.touch(m)
 	c.expectGone(m)
 }
 

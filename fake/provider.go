@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/lockstep"
 	"github.com/nodescale/nodescale/provider"
 )
 
@@ -34,7 +35,14 @@ func (g *Group) Template(ctx context.Context) (t provider.Template, err error) {
 func (g *Group) Instances(ctx context.Context) (instances []provider.Instance, err error) {
 	call := Call{Op: OpList}
 	err = g.call(ctx, &call, func(bool) error {
-		instances = g.list(call.Time)
+		if lockstep.Of(ctx) == nil {
+			instances = g.list(call.Time)
+			return nil
+		}
+		if mark := g.cloud.markChanges(call.Time); mark != g.listedAt {
+			g.listing, g.listedAt = g.list(call.Time), mark
+		}
+		instances = g.listing
 		return nil
 	})
 	if err != nil {
@@ -54,7 +62,7 @@ func (g *Group) list(now time.Time) (instances []provider.Instance) {
 				if reached(m.removed, view) {
 					in = m.stale.Instance
 				}
-			case g.removed[m]:
+			case !m.removed.IsZero() && g.removed[m]:
 				in.State, in.Err = provider.StateDeleting, nil
 			}
 			instances = append(instances, in)

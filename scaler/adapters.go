@@ -16,8 +16,13 @@ import (
 // Want is a workload that wants n nodes. It knows of no work, so to it every
 // running machine has joined and is idle.
 func Want(n int) Workload {
-	return Gauge(func(context.Context) (float64, error) { return float64(n), nil })
+	return want{func(context.Context) (float64, error) { return float64(n), nil }}
 }
+
+type want struct{ gauge }
+
+// Constant marks it as a [lockstep.Constant].
+func (want) Constant() {}
 
 // Gauge is [Want] for a number that changes, such as a metric. The number is
 // rounded up. One that is negative, infinite or not a number counts as an error.
@@ -29,6 +34,15 @@ func Gauge(read func(ctx context.Context) (nodes float64, err error)) Workload {
 }
 
 type gauge func(ctx context.Context) (nodes float64, err error)
+
+func knowsNoWork(w Workload) bool {
+	switch w.(type) {
+	case gauge, want:
+		return true
+	default:
+		return false
+	}
+}
 
 func (read gauge) Observe(ctx context.Context, f Fleet) (Demand, error) {
 	n, err := read(ctx)

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/lockstep"
 	"github.com/nodescale/nodescale/provider"
 )
 
@@ -45,6 +46,13 @@ func call[T any](ctx context.Context, c *caller, timeout time.Duration, to calle
 
 // callEach runs f for all callees side by side, under one timeout.
 func callEach[T any](ctx context.Context, c *caller, timeout time.Duration, to []callee, f func(ctx context.Context, i int) (T, error)) []answer[T] {
+	if lockstep.Of(ctx) != nil {
+		answers := make([]answer[T], len(to))
+		for i := range answers {
+			answers[i].value, answers[i].err = f(ctx, i)
+		}
+		return answers
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	answers, done, givenUp := make([]answer[T], len(to)), make(chan struct{}), false

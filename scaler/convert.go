@@ -13,50 +13,50 @@ import (
 
 // This file is the boundary between the public types and the planner's.
 
-// addTo puts the demand into a view that has the pool's listings.
-func (d Demand) addTo(view *plan.View, p *plan.Pool) {
+// addDemand puts the demand into the view, which has the pool's listings.
+func (l *look) addDemand() {
+	d := &l.demand
 	waiting := func(i int) *draft.Request { return (*draft.Request)(&d.Waiting[i]) }
-	view.Waiting, view.MinNodes, view.WorkFinishes = draft.NewWorkOf(why.WaitingWork, len(d.Waiting), waiting), d.MinNodes, d.WorkFinishes
+	l.Waiting, l.MinNodes, l.WorkFinishes = draft.NewWorkOf(why.WaitingWork, len(d.Waiting), waiting), d.MinNodes, d.WorkFinishes
+	l.SingleUse, l.JobTimeout = d.SingleUse, d.JobTimeout
 	for i := range d.Waiting {
 		if r := waiting(i); r.Hold != "" && r.Count > 0 {
-			view.Held = append(view.Held, *r)
+			l.Held = append(l.Held, *r)
 		}
 	}
-	// The requests are copied, so that a workload can reuse its slices while a slow pool is still planned on its last answer.
-	unlisted, running := len(d.Nodes), make([]draft.Request, 0, d.runningRequests())
-	for i := range view.Groups {
-		g := &view.Groups[i]
-		g.Room, g.Statuses = d.Room[p.Groups[i].Name], make([]draft.Status, len(g.Instances))
+	l.statuses = resized(l.statuses, l.Size())
+	unlisted, rest := len(d.Nodes), l.statuses
+	for i := range l.Groups {
+		g := &l.Groups[i]
+		g.Room, g.Statuses, rest = d.Room[l.pool.Groups[i].Name], rest[:len(g.Instances)], rest[len(g.Instances):]
 		for j := range g.Instances {
 			s, known := d.Nodes[g.Instances[j].ID]
 			if known {
 				unlisted--
 			}
-			first := len(running)
-			running = appendRequests(running, s.Running)
 			g.Statuses[j] = draft.Status{
-				Running: slices.Clip(running[first:]), Room: s.Room, Pinned: s.Pinned, InterruptAt: s.InterruptAt,
+				Running: l.copyOf(s.Running), Room: s.Room, Pinned: s.Pinned, InterruptAt: s.InterruptAt,
 				Joined: s.Joined, Closed: s.Closed, Spent: s.Spent, Cordoned: s.Cordoned, Underused: s.Underused,
 			}
 		}
 	}
 	if unlisted > 0 {
-		pinMisnamed(view, d.busyStrangers(view))
+		l.Spent = d.spent()
+		pinMisnamed(&l.View, d.busyStrangers(&l.View))
 	}
 }
 
-func (d Demand) runningRequests() (n int) {
-	for _, status := range d.Nodes {
-		n += len(status.Running)
+// copyOf lets a workload reuse its slices while a slow pool is still planned on its last answer.
+func (l *look) copyOf(requests []Request) []draft.Request {
+	if cap(l.running)-len(l.running) < len(requests) { // the statuses so far keep the memory that is full
+		l.running = make([]draft.Request, 0, max(2*cap(l.running), len(l.statuses), len(requests)))
 	}
-	return n
-}
-
-func appendRequests(to []draft.Request, requests []Request) []draft.Request {
+	first := len(l.running)
+	l.running = l.running[:first+len(requests)]
 	for i := range requests {
-		to = append(to, draft.Request(requests[i]))
+		l.running[first+i] = draft.Request(requests[i])
 	}
-	return to
+	return slices.Clip(l.running[first:])
 }
 
 // busyStrangers returns the IDs of the busy or pinned nodes that no group lists, by full name and by host name.

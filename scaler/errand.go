@@ -32,6 +32,8 @@ type track struct {
 	look   *look   // the latest; nil if there is none that fits the pool
 	// usable says that the pool may still be planned on the look.
 	usable bool
+	// spare is the look before the latest, whose memory the next may use; nil if there is none.
+	spare *look
 
 	lookTook, roundTook time.Duration // the last time
 	slowSince, slowAt   time.Time     // when the first and the last slow errand began
@@ -103,12 +105,12 @@ func (s *Scaler) end(e *errand) {
 func (p *pass) sendLooks(ctx context.Context) {
 	for _, pl := range p.policy.pools {
 		if t := p.tracks[pl.Name]; t.errand == nil && !t.usable && ctx.Err() == nil {
-			lookAt := p.prepareLook(pl)
+			lookAt := p.prepareLook(pl, t)
 			e := p.begin(ctx, t, t.lookTook)
-			go func() {
+			start(ctx, func() {
 				defer p.end(e)
 				e.look = lookAt(e.ctx)
-			}()
+			})
 		}
 	}
 }
@@ -133,10 +135,6 @@ func (p *pass) sendRounds(ctx context.Context, actions []plan.Action) {
 		for i := range results {
 			tasks[name] = append(tasks[name], task{e.ctx, r, &results[i]})
 		}
-		go func() {
-			defer p.end(e)
-			r.pending.Wait()
-		}()
 	}
 	lanes := map[account][]task{}
 	for _, a := range actions {
@@ -146,7 +144,14 @@ func (p *pass) sendRounds(ctx context.Context, actions []plan.Action) {
 	for _, queue := range lanes {
 		// A group that has held up its lane goes last, or it could keep the others out for ever.
 		slices.SortStableFunc(queue, func(a, b task) int { return p.heldUp[a.Group].Compare(p.heldUp[b.Group]) })
-		go runLane(queue, p.policy.CallTimeout/10)
+		start(ctx, func() { runLane(queue, p.policy.CallTimeout/10) })
+	}
+	for name := range byPool {
+		e := p.tracks[name].errand
+		start(ctx, func() {
+			defer p.end(e)
+			e.round.pending.Wait()
+		})
 	}
 }
 

@@ -22,7 +22,7 @@ func PlannerFor(tb testing.TB, capacity provider.Resources, waiting []Request, o
 		groups = append(groups, g)
 	}
 	in := inputFor(tb, state.New(), Demand{}, groups...)
-	requests := appendRequests(nil, waiting)
+	requests := new(look).copyOf(waiting)
 	return func() (nodes int) {
 		in.Views[0].Waiting = draft.NewWork(why.WaitingWork, requests) // sorting the work is part of planning it
 		for _, a := range plan.Make(in).Actions {

@@ -35,7 +35,7 @@ func (t task) follows(other task) bool { return t.Group == other.Group || !t.toC
 // passes, twice as many may run at once.
 func runLane(queue []task, widenAfter time.Duration) {
 	var running []task
-	ended, width := make(chan task), 1
+	ended, width := make(chan task, len(queue)), 1
 	widen := time.NewTicker(widenAfter)
 	defer widen.Stop()
 	for len(queue)+len(running) > 0 {
@@ -43,10 +43,10 @@ func runLane(queue []task, widenAfter time.Duration) {
 		if next >= 0 {
 			t := queue[next]
 			queue, running = slices.Delete(queue, next, next+1), append(running, t)
-			go func() {
+			start(t.ctx, func() {
 				t.round.carryOut(t.ctx, t.result)
 				ended <- t
-			}()
+			})
 			continue
 		}
 		select {

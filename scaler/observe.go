@@ -1,6 +1,7 @@
 package scaler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/lockstep"
 	"github.com/nodescale/nodescale/internal/plan"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
@@ -24,6 +26,11 @@ type look struct {
 	// answeredAt is Answered on the monotonic clock, which no jump can hide a delay from.
 	answeredAt time.Time
 	asked      []reading
+	// statuses has those of all groups, and running the requests of all statuses.
+	statuses []draft.Status
+	running  []draft.Request
+	// distinct says that no instance ID is empty or listed twice.
+	distinct bool
 }
 
 // hasIDs reports whether it found requests that other pools may have too.
@@ -49,12 +56,12 @@ func (pl *pool) observer() callee { return callee{"observe", pl.Name} }
 // unreadView stands in for a pool that has not answered yet.
 func (p *pass) unreadView(pl *pool) *plan.View {
 	unread := errors.New("it has not been read yet")
-	view := &plan.View{Part: plan.Unread, At: p.began, Groups: make([]plan.GroupView, len(pl.Groups)), Err: unread}
+	l := &look{pool: pl, View: plan.View{Part: plan.Unread, At: p.began, Groups: make([]plan.GroupView, len(pl.Groups)), Err: unread}}
 	for i, g := range pl.Groups {
-		view.Groups[i] = plan.GroupView{TemplateView: p.templates[g.Name], ListErr: unread}
+		l.Groups[i] = plan.GroupView{TemplateView: p.templates[g.Name], ListErr: unread}
 	}
-	Demand{}.addTo(view, pl.Pool)
-	return view
+	l.addDemand()
+	return &l.View
 }
 
 // A groupRead is one group's part of a look.
@@ -66,8 +73,14 @@ type groupRead struct {
 
 // prepareLook returns a function that looks at the pool. That touches nothing of the scaler's
 // but its caller and its clock, so it can outlast the pass.
-func (p *pass) prepareLook(pl *pool) func(context.Context) *look {
-	l := &look{pool: pl, View: plan.View{At: p.now(), Groups: make([]plan.GroupView, len(pl.Groups)), Acted: map[string]why.Kind{}}}
+func (p *pass) prepareLook(pl *pool, t *track) func(context.Context) *look {
+	last, spare := t.look, cmp.Or(t.spare, &look{})
+	t.spare = nil
+	l := &look{pool: pl, asked: spare.asked[:0], running: spare.running[:0], statuses: spare.statuses}
+	l.View = plan.View{At: p.now(), Groups: resized(spare.Groups, len(pl.Groups)), Acted: map[string]why.Kind{}}
+	if p.world != nil { // any other workload may keep its fleet
+		l.fleet = spare.fleet
+	}
 	reads := make([]groupRead, 0, len(pl.Groups))
 	for i, g := range pl.Groups {
 		read := groupRead{index: i, known: p.templates[g.Name]}
@@ -84,15 +97,15 @@ func (p *pass) prepareLook(pl *pool) func(context.Context) *look {
 	s, timeout := p.Scaler, p.policy.CallTimeout
 	return func(ctx context.Context) *look {
 		s.readGroups(ctx, timeout, l, reads)
-		if err := l.gatherFleet(); err != nil {
+		if err := l.index(last); err != nil {
 			l.Err = err
 		} else if l.Err == nil {
+			l.gatherFleet()
 			l.demand, l.Err = s.readWorkload(ctx, timeout, pl, l.fleet)
 			l.asked = append(l.asked, reading{pl.observer(), account{pool: pl.Name}, l.Err})
 		}
 		l.Answered, l.answeredAt = state.Later(s.now(), l.At), time.Now()
-		l.demand.addTo(&l.View, pl.Pool)
-		l.SingleUse, l.JobTimeout, l.Spent = l.demand.SingleUse, l.demand.JobTimeout, l.demand.spent()
+		l.addDemand()
 		return l
 	}
 }
@@ -162,35 +175,81 @@ func (r groupRead) of(ctx context.Context, g provider.NodeGroup) plan.GroupView 
 	return view
 }
 
-// gatherFleet puts the listings together for the workload.
-func (l *look) gatherFleet() (err error) {
-	size := 0
+// index puts the listings in order, and fails those that have an ID which is empty or taken.
+// Last is the pool's last look, if it has one: most listings have the IDs that they had then.
+func (l *look) index(last *look) (err error) {
+	l.distinct = last != nil && last.distinct && len(last.Groups) == len(l.Groups)
+	asLast := l.distinct
 	for i := range l.Groups {
-		size += len(l.Groups[i].Instances)
+		if view := &l.Groups[i]; asLast && sameIDs(view.Instances, last.Groups[i].Instances) {
+			view.ByID = last.Groups[i].ByID
+		} else {
+			view.Index()
+			l.distinct = false
+		}
 	}
-	l.fleet = Fleet{Pool: l.pool.Name, Nodes: make([]Node, 0, size), Templates: make(map[string]provider.Template, len(l.Groups))}
-	listed := make(map[string]bool, size)
+	if l.distinct {
+		return nil
+	}
+	listed := make(map[string]bool, l.Size())
 	for i, g := range l.pool.Groups {
 		view := &l.Groups[i]
-		if view.HasTemplate {
-			l.fleet.Templates[g.Name] = view.Template
-		}
-		for _, in := range view.Instances {
-			if listed[in.ID] || in.ID == "" {
-				view.ListErr = fmt.Errorf("group %s lists the instance ID %q, which is empty or already listed: give each machine one group and an ID of its own", g.Name, in.ID)
-				view.Instances, err = nil, errors.New("not asked, as the instance IDs are ambiguous")
+		for j := range view.Instances {
+			id := view.Instances[j].ID
+			if listed[id] || id == "" {
+				view.ListErr = fmt.Errorf("group %s lists the instance ID %q, which is empty or already listed: give each machine one group and an ID of its own", g.Name, id)
+				view.Instances, view.ByID, err = nil, nil, errors.New("not asked, as the instance IDs are ambiguous")
 				break
 			}
-			listed[in.ID] = true
-			l.fleet.Nodes = append(l.fleet.Nodes, Node{Instance: in, Group: g.Name})
+			listed[id] = true
 		}
 	}
+	l.distinct = err == nil
 	return err
+}
+
+func sameIDs(a, b []provider.Instance) bool {
+	same := len(a) == len(b)
+	for i := 0; same && i < len(a); i++ {
+		same = a[i].ID == b[i].ID
+	}
+	return same
+}
+
+// gatherFleet puts the listings together for the workload.
+func (l *look) gatherFleet() {
+	f := &l.fleet
+	f.Pool, f.Nodes = l.pool.Name, resized(f.Nodes, l.Size())
+	if clear(f.Templates); f.Templates == nil {
+		f.Templates = make(map[string]provider.Template, len(l.Groups))
+	}
+	rest := f.Nodes
+	for i := range l.Groups {
+		view, name := &l.Groups[i], l.pool.Groups[i].Name
+		if view.HasTemplate {
+			f.Templates[name] = view.Template
+		}
+		for j := range view.Instances {
+			rest[j].Instance, rest[j].Group = view.Instances[j], name
+		}
+		rest = rest[len(view.Instances):]
+	}
+}
+
+// resized returns a slice of n elements that are all to be set, in the memory of s if that suits.
+func resized[T any](s []T, n int) []T {
+	if s == nil {
+		return make([]T, n)
+	}
+	if n > cap(s) || n < cap(s)/4 {
+		return make([]T, n, n+n/4)
+	}
+	return s[:n]
 }
 
 func (s *Scaler) readWorkload(ctx context.Context, timeout time.Duration, pl *pool, f Fleet) (Demand, error) {
 	demand, err := call(ctx, &s.caller, timeout, pl.observer(), func(ctx context.Context) (Demand, error) { return pl.workload.Observe(ctx, f) })
-	if err == nil {
+	if err == nil && lockstep.Of(ctx) == nil { // a simulation has checked its jobs
 		err = demand.check()
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/lockstep"
 	"github.com/nodescale/nodescale/internal/plan"
 	"github.com/nodescale/nodescale/internal/plan/why"
 	"github.com/nodescale/nodescale/internal/state"
@@ -20,6 +21,7 @@ const forgiveEvery = 5 * time.Minute
 type pass struct {
 	*Scaler
 	policy *policy
+	world  *lockstep.World // nil outside a simulation
 	// began is when the pass began to look, and reached the latest time that it has built on.
 	began, reached time.Time
 	// beganAt and plannedAt are on the monotonic clock, which no jump can hide a delay from.
@@ -36,10 +38,12 @@ type pass struct {
 	skips    []why.Decision // of all rounds, one for each group
 	skipOf   map[string]int // indexes into skips
 	last     plan.Plan
-	views    []*plan.View // that it was made on
+	input    plan.Input // that it was made on
 }
 
-func (s *Scaler) newPass() *pass { return &pass{Scaler: s, policy: s.policy.Load()} }
+func (s *Scaler) newPass(ctx context.Context) *pass {
+	return &pass{Scaler: s, policy: s.policy.Load(), world: lockstep.Of(ctx)}
+}
 
 // now stands still if the clock is set back during the pass. The planner allows for that
 // between passes only: within one, what was just done would seem long ago.
@@ -79,6 +83,9 @@ func (p *pass) run(ctx context.Context) (Report, error) {
 	}
 	report := p.report(start)
 	p.lastReached, p.dueAt = p.reached, time.Now().Add(report.RequeueAfter)
+	if p.rest = (rest{}); p.world != nil && len(p.events) == 0 && p.rounds == 0 && p.last.State != nil {
+		p.rest = rest{p.policy, report, plan.QuietUntil(p.input, p.last)}
+	}
 	return report, p.err(ctx)
 }
 
@@ -167,15 +174,16 @@ func (p *pass) view(pl *pool) *plan.View {
 }
 
 func (p *pass) plan(s *state.State) *state.State {
-	p.reached, p.plannedAt, p.views = p.now(), time.Now(), p.views[:0]
+	p.reached, p.plannedAt = p.now(), time.Now()
+	views := p.input.Views[:0]
 	for _, pl := range p.policy.pools {
-		p.views = append(p.views, p.view(pl))
+		views = append(views, p.view(pl))
 	}
-	in := plan.Input{Policy: &p.policy.Policy, State: s, Views: p.views, Began: p.began, Now: p.reached, Nonce: p.nonce(), StoreDown: p.storeErr != nil, Memory: &p.memory}
+	p.input = plan.Input{Policy: &p.policy.Policy, State: s, Views: views, Began: p.began, Now: p.reached, Nonce: p.nonce(), StoreDown: p.storeErr != nil, Memory: &p.memory}
 	if p.keeper.stored == nil {
-		in.UnloadedUntil = p.firstPass.Add(p.policy.ListingLag)
+		p.input.UnloadedUntil = p.firstPass.Add(p.policy.ListingLag)
 	}
-	p.last = plan.Make(in)
+	p.last = plan.Make(p.input)
 	p.events = append(p.events, p.last.Failures...)
 	if p.skipOf == nil && len(p.last.Skips) > 0 {
 		p.skipOf = make(map[string]int, len(p.last.Skips))

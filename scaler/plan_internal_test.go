@@ -29,9 +29,11 @@ func inputFor(tb testing.TB, s *state.State, d Demand, groups ...provider.NodeGr
 		Logger: slog.New(slog.DiscardHandler),
 	})
 	require.NoError(tb, err)
-	p := scaler.newPass()
-	view := &p.prepareLook(p.policy.pools[0])(tb.Context()).View
-	d.addTo(view, p.policy.Pools[0])
+	p := scaler.newPass(tb.Context())
+	l := p.prepareLook(p.policy.pools[0], &track{})(tb.Context())
+	l.demand = d
+	l.addDemand()
+	view := &l.View
 	return plan.Input{Policy: &p.policy.Policy, State: s, Views: []*plan.View{view}, Began: view.At, Now: view.At, Nonce: 1}
 }
 

@@ -71,11 +71,10 @@ func newPool(c Pool, rules *schedule.Schedule) *pool {
 	if w, ok := c.Workload.(goneWatcher); ok && c.OnGone == nil {
 		p.onGone = w.OnGone
 	}
-	_, knowsNoWork := c.Workload.(gauge)
 	p.Pool = &plan.Pool{
 		Name: c.Name, Min: c.Min, Max: c.Max, Schedule: rules, Expander: p.expander,
 		MoveBack: c.MoveBack, MaxDraining: cmp.Or(c.MaxDraining, 10), Overflow: c.Overflow, Hedge: c.Hedge,
-		HasDrainer: p.drainer != nil, KnowsWork: !knowsNoWork, TellsGone: p.onGone != nil,
+		HasDrainer: p.drainer != nil, KnowsWork: !knowsNoWork(c.Workload), TellsGone: p.onGone != nil,
 
 		Headroom:          draft.Request{Name: "headroom", Resources: maps.Clone(c.Headroom.Resources), Count: c.Headroom.Count},
 		HeadroomWhileBusy: c.Headroom.WhileBusy, HeadroomShare: c.Headroom.Share,

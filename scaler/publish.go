@@ -42,7 +42,7 @@ func (p *pass) report(start time.Time) Report {
 	}
 	for i, census := range p.last.Pools {
 		pl := p.policy.pools[i]
-		r.Pools = append(r.Pools, poolReport(pl.Pool, p.views[i], census))
+		r.Pools = append(r.Pools, poolReport(pl.Pool, p.input.Views[i], census))
 		if err := pl.expander.panicked; err != nil {
 			pl.expander.panicked = nil
 			r.Decisions = append(r.Decisions, Decision{Kind: Fail, Reason: ReasonCallFailed, Pool: pl.Name, Detail: "its expander: " + err.Error()})

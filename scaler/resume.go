@@ -94,7 +94,7 @@ func (p *pass) takeUp() {
 }
 
 func (p *pass) takeUpLook(t *track, l *look) {
-	t.look, p.reached = l, state.Later(p.reached, l.At)
+	t.spare, t.look, p.reached = t.look, l, state.Later(p.reached, l.At)
 	t.hadIDs, t.hadNone = t.hadIDs || l.hasIDs(), p.sawIDs
 	p.sawIDs = p.sawIDs || t.hadIDs
 	for i, g := range l.pool.Groups {

@@ -32,6 +32,7 @@ type Scaler struct {
 	adoptions   int               // the keeper's, when the errands that are out were begun
 	tracks      map[string]*track // by pool
 	memory      plan.Memory
+	rest        rest
 	tracked     *policy              // that the maps here were last brought into line with
 	heldUp      map[string]time.Time // by group: when it last held up its lane
 	denials     denials
@@ -121,7 +122,10 @@ func (s *Scaler) Reconcile(ctx context.Context) (Report, error) {
 }
 
 func (s *Scaler) runPass(ctx context.Context) (Report, error) {
-	p := s.newPass()
+	p := s.newPass(ctx)
+	if report, repeated := p.repeat(ctx); repeated {
+		return p.publish(ctx, report)
+	}
 	report, err := p.run(ctx)
 	report, published := p.publish(ctx, report)
 	return report, errors.Join(err, published)

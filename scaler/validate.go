@@ -91,7 +91,7 @@ func (v *validator) pool(path string, p Pool) {
 	if p.Drainer != nil && isNil(p.Drainer) {
 		v.fault(path+".Drainer", "it is a nil %T: give a drainer, or leave it out", p.Drainer)
 	}
-	if _, knowsNoWork := p.Workload.(gauge); knowsNoWork && p.Drainer != nil {
+	if knowsNoWork(p.Workload) && p.Drainer != nil {
 		v.fault(path+".Drainer", "Want and Gauge cannot confirm that a node is closed, so none would ever go: leave it out, or use Queue")
 	}
 	if p.Expander != nil && isNil(p.Expander) {
@@ -158,7 +158,7 @@ func (v *validator) headroom(path string, h Headroom, rules []schedule.Rule) {
 	}
 	if h.Count == 0 && len(h.Resources) > 0 {
 		v.fault(path+".Count", "it is 0, so no room is kept: say how many such requests to keep room for")
-	} else if err := (Request{Resources: h.Resources, Count: h.Count}).check(true); err != nil {
+	} else if err := (&Request{Resources: h.Resources, Count: h.Count}).check(true); err != nil {
 		v.fault(path, "%v", err)
 	}
 }

@@ -158,7 +158,7 @@ const (
 	maxTied = 100_000
 )
 
-func (r Request) check(waiting bool) error {
+func (r *Request) check(waiting bool) error {
 	if r.Count < 0 || r.Count > maxCount {
 		return fmt.Errorf("count %d is out of range: give 0 to %d", r.Count, maxCount)
 	}
@@ -179,7 +179,7 @@ func (r Request) check(waiting bool) error {
 	return nil
 }
 
-func (r Request) checkTies() error {
+func (r *Request) checkTies() error {
 	if len(r.Tags)+len(r.Rules) > 0 && r.Count > maxTied {
 		return fmt.Errorf("count %d is too many for work with tags or rules: give at most %d", r.Count, maxTied)
 	}
@@ -231,7 +231,8 @@ func (d Demand) check() error {
 		return fmt.Errorf("a job timeout of %v has no meaning here: give a positive one, and only for single use", d.JobTimeout)
 	}
 	ids := map[string]bool{}
-	for i, r := range d.Waiting {
+	for i := range d.Waiting {
+		r := &d.Waiting[i]
 		if err := r.check(true); err != nil {
 			return fmt.Errorf("request Waiting[%d]: %w", i, err)
 		}
@@ -244,7 +245,8 @@ func (d Demand) check() error {
 		ids[r.ID] = true
 	}
 	for id, status := range d.Nodes {
-		for i, r := range status.Running {
+		for i := range status.Running {
+			r := &status.Running[i]
 			// A count that was forgotten must not make a busy node look empty.
 			if err := r.check(false); err != nil || r.Count == 0 {
 				return errors.Join(fmt.Errorf("Nodes[%q].Running[%d]: give running work a count of 1 or more and no negative amounts", id, i), err)

@@ -60,7 +60,7 @@ func hasLabels(t provider.Template, labels map[string]string) bool {
 
 // A task is one job on its way through a workload.
 type task struct {
-	request  *scaler.Request // which like jobs share
+	alone    []scaler.Request // its request, in a list that like jobs share
 	submit   time.Duration
 	duration time.Duration
 	queued   time.Time // when it arrives, or last lost its node
@@ -68,8 +68,10 @@ type task struct {
 	waited   time.Duration
 }
 
+func (t *task) request() *scaler.Request { return &t.alone[0] }
+
 func newTasks(start time.Time, jobs []Job) ([]*task, error) {
-	tasks, request := make([]*task, 0, len(jobs)), &scaler.Request{}
+	tasks, alone := make([]*task, 0, len(jobs)), []scaler.Request{{}}
 	for i, j := range jobs {
 		if err := j.check(); err != nil {
 			return nil, fmt.Errorf("job %d: %w", i, err)
@@ -77,11 +79,11 @@ func newTasks(start time.Time, jobs []Job) ([]*task, error) {
 		if j.Count < 0 || j.Count > maxJobs || len(tasks)+max(j.Count, 1) > maxJobs {
 			return nil, fmt.Errorf("job %d has count %d: a workload holds from 0 to %d jobs", i, j.Count, maxJobs)
 		}
-		if resources := j.resources(); !maps.Equal(resources, request.Resources) || !maps.Equal(j.Labels, request.Labels) {
-			request = &scaler.Request{Name: "jobs", Resources: resources, Labels: j.Labels, Count: 1}
+		if resources := j.resources(); !maps.Equal(resources, alone[0].Resources) || !maps.Equal(j.Labels, alone[0].Labels) {
+			alone = []scaler.Request{{Name: "jobs", Resources: resources, Labels: j.Labels, Count: 1}}
 		}
 		for range cmp.Or(j.Count, 1) {
-			tasks = append(tasks, &task{request: request, submit: j.Submit, duration: j.Duration, queued: start.Add(j.Submit)})
+			tasks = append(tasks, &task{alone: alone, submit: j.Submit, duration: j.Duration, queued: start.Add(j.Submit)})
 		}
 	}
 	slices.SortStableFunc(tasks, func(a, b *task) int { return a.queued.Compare(b.queued) })

@@ -40,7 +40,7 @@ func (w closingWorkload) Close(_ context.Context, n scaler.Node) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if _, asked := w.closes[n.ID]; !asked {
-		w.closes[n.ID] = w.now.Add(closeTime)
+		w.closes[n.ID], w.observed = w.now.Add(closeTime), false
 	}
 	return nil
 }

@@ -76,7 +76,7 @@ func (r *run) record() (t Timeline) {
 	for _, w := range r.workloads {
 		pool := w.pool()
 		for _, job := range w.all {
-			span := JobSpan{Pool: pool, Resources: job.request.Resources, Submit: job.submit, End: job.submit + job.waited, Wait: job.waited}
+			span := JobSpan{Pool: pool, Resources: job.request().Resources, Submit: job.submit, End: job.submit + job.waited, Wait: job.waited}
 			if !job.ends.IsZero() {
 				span.End = min(max(span.End, job.ends.Sub(start)), end.Sub(start))
 			}

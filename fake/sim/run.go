@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nodescale/nodescale/fake"
+	"github.com/nodescale/nodescale/internal/lockstep"
 	"github.com/nodescale/nodescale/provider"
 	"github.com/nodescale/nodescale/scaler"
 )
@@ -18,14 +19,39 @@ type run struct {
 	scaler   *scaler.Scaler
 	nextPass time.Time
 	report   scaler.Report
-	machines []fake.Machine // of the policy's groups, as of the last step
-	changes  int            // of all clouds, when machines was read
+	machines map[machineKey]bool // that exist in the policy's groups, as of the last step
+	marks    []int               // of each cloud's changes
+	changed  bool                // some cloud has, since the last pass began
 	peak     int
 	minimums minimums
+
+	world *lockstep.World // nil unless the simulation has made all that the scaler calls
 
 	passes, passLimit, ordered int
 
 	templates map[string]provider.Template // of the policy's groups
+}
+
+type machineKey struct {
+	cloud int
+	id    string
+}
+
+// ownsAll reports whether a pass can call nothing but fakes and simulated workloads.
+func ownsAll(c scaler.Config) bool {
+	for _, p := range c.Pools {
+		switch p.Workload.(type) {
+		case *workload, closingWorkload, lockstep.Constant:
+		default:
+			return false
+		}
+		for _, g := range p.Groups {
+			if _, isFake := g.Nodes.(*fake.Group); !isFake {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // step moves on to the next pass, or to a job's arrival or end or a change of stock if that comes first.
@@ -44,19 +70,16 @@ func (r *run) step(ctx context.Context) error {
 	if now.Before(r.nextPass) {
 		return nil
 	}
+	if r.world != nil {
+		r.world.Unchanged = !r.changed && !slices.ContainsFunc(r.workloads, func(w *workload) bool { return !w.observed })
+		r.changed = false
+	}
 	r.report, _ = r.scaler.Reconcile(ctx) // what it could not see was a fault of the script
 	if err := ctx.Err(); err != nil {
 		return fmt.Errorf("simulation stopped %v in: %w", now.Sub(r.options.Start), err)
 	}
 	r.nextPass = now.Add(r.report.RequeueAfter)
-	if r.templates == nil {
-		r.templates = map[string]provider.Template{}
-	}
-	for _, pool := range r.report.Pools {
-		for _, g := range pool.Groups {
-			r.templates[g.Name] = g.Template
-		}
-	}
+	r.learnTemplates()
 	r.minimums.follow(now, r.report.Pools)
 	if slices.ContainsFunc(r.report.Decisions, changesNodes) {
 		r.look(now)
@@ -74,38 +97,51 @@ func changesNodes(d scaler.Decision) bool {
 	return d.Kind != scaler.Skip && d.Kind != scaler.Keep && d.Kind != scaler.Unmet
 }
 
+func (r *run) learnTemplates() {
+	known := len(r.templates)
+	for _, pool := range r.report.Pools {
+		for i := range pool.Groups {
+			r.templates[pool.Groups[i].Name] = pool.Groups[i].Template
+		}
+	}
+	if len(r.templates) > known {
+		clear(r.marks) // a group that is newly known may have machines
+	}
+}
+
 // look brings the workloads up to date with what really exists.
 func (r *run) look(now time.Time) {
-	changes := len(r.templates) // a group that is newly known may have machines
-	for _, cloud := range r.clouds {
-		changes += cloud.Changes()
-	}
-	if changes != r.changes {
-		r.changes = changes
-		r.readMachines()
-	}
 	for _, w := range r.workloads {
-		w.advance(now, r.machines, r.wasRemoved)
+		if w.learned {
+			w.learned = false
+			clear(r.marks)
+		}
 	}
-}
-
-func (r *run) readMachines() {
-	r.machines = r.clouds[0].Machines()
-	for _, cloud := range r.clouds[1:] {
-		r.machines = append(r.machines, cloud.Machines()...)
+	for i, cloud := range r.clouds {
+		changed, mark := cloud.Changes(r.marks[i])
+		r.marks[i], r.changed = mark, r.changed || mark != r.marks[i]
+		for j := range changed {
+			r.follow(i, &changed[j])
+		}
 	}
-	r.machines = slices.DeleteFunc(r.machines, func(m fake.Machine) bool { _, ours := r.templates[m.Group]; return !ours })
 	r.peak = max(r.peak, len(r.machines))
 	for _, w := range r.workloads {
-		w.recount = true
+		w.advance(now)
 	}
 }
 
-func (r *run) wasRemoved(id string) bool {
-	return slices.ContainsFunc(r.clouds, func(c *fake.Cloud) bool {
-		m, _ := c.Machine(id)
-		return !m.Removed.IsZero()
-	})
+func (r *run) follow(cloud int, m *fake.Machine) {
+	if _, ours := r.templates[m.Group]; !ours {
+		return
+	}
+	if key := (machineKey{cloud, m.ID}); m.Gone.IsZero() {
+		r.machines[key] = true
+	} else {
+		delete(r.machines, key)
+	}
+	for _, w := range r.workloads {
+		w.follow(m)
+	}
 }
 
 func (r *run) until(ctx context.Context, done func(now time.Time) bool) error {

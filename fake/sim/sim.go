@@ -26,6 +26,8 @@ import (
 	"time"
 
 	"github.com/nodescale/nodescale/fake"
+	"github.com/nodescale/nodescale/internal/lockstep"
+	"github.com/nodescale/nodescale/provider"
 	"github.com/nodescale/nodescale/scaler"
 )
 
@@ -173,6 +175,11 @@ func (s *Sim) Run(ctx context.Context, c scaler.Config) (Result, error) {
 	}
 	s.ran = true
 	r := &run{Sim: s, scaler: autoscaler, nextPass: s.options.Start, passLimit: passLimit(c)}
+	r.machines, r.marks, r.templates = map[machineKey]bool{}, make([]int, len(s.clouds)), map[string]provider.Template{}
+	if ownsAll(c) {
+		r.world = &lockstep.World{}
+		ctx = lockstep.With(ctx, r.world)
+	}
 	s.live = r
 	defer func() { s.live = nil }()
 

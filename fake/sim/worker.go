@@ -35,10 +35,12 @@ type worker struct {
 	lastUsed time.Time // when it joined, or a job last started or ended
 	stops    time.Time // when its removal takes effect; zero until it is removed
 	present  bool      // its machine still runs
+	removed  bool      // its machine has been asked to go
+	// reported says that the workload's status for it is up to date, but for closed, which is what that says.
+	reported, closed bool
 
 	// These follow from the tasks, and are kept as they are asked for far more often than they change.
 	running []scaler.Request
-	nextEnd time.Time // zero if it has no task
 	spare   int
 	full    bool // no job of the workload fits
 }
@@ -49,9 +51,12 @@ func (n *worker) accepts(r *scaler.Request) bool {
 
 // refresh follows a change of its tasks. Least is what every job asks for.
 func (n *worker) refresh(least provider.Resources) {
-	n.running, n.nextEnd, n.spare, n.full = requests(n.tasks), time.Time{}, 0, n.spent || !least.Fits(n.free)
-	for _, t := range n.tasks {
-		n.nextEnd = earlier(n.nextEnd, t.ends)
+	n.reported = false
+	n.spare, n.full = 0, n.spent || !least.Fits(n.free)
+	if len(n.tasks) == 1 {
+		n.running = n.tasks[0].alone
+	} else {
+		n.running = requests(n.tasks)
 	}
 	// The free shares of its resources are summed in millionths, so that the order of a map cannot change the sum.
 	for name, capacity := range n.template.Capacity {

@@ -1,13 +1,14 @@
 package sim
 
 import (
+	"container/heap"
 	"context"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/nodescale/nodescale/fake"
+	"github.com/nodescale/nodescale/internal/lockstep"
 	"github.com/nodescale/nodescale/provider"
 	"github.com/nodescale/nodescale/scaler"
 )
@@ -20,8 +21,7 @@ const (
 	stopTime = 5 * time.Second
 )
 
-// A workload is a small batch system. It goes by the machines that really exist, not
-// by what the scaler was told, so it notices when a busy one is removed.
+// A workload is a small batch system.
 type workload struct {
 	err                   error // from its jobs
 	singleUse, onlyCounts bool
@@ -32,6 +32,8 @@ type workload struct {
 	pools     map[string]bool
 	templates map[string]provider.Template
 	closes    map[string]time.Time // when each node that the scaler has closed takes its last job
+	statuses  map[string]scaler.NodeStatus
+	observed  bool // the scaler's last answer still holds
 
 	all, coming, queue []*task
 	least              provider.Resources // that any job asks for
@@ -39,8 +41,10 @@ type workload struct {
 	byID               map[string]*worker
 	stopping           []*worker // whose machines have been removed, but that still take jobs
 	open               []*worker // only for its memory
-	recount            bool      // the machines have changed
-	nextEnd            time.Time // of any job; zero if none runs
+	joining            []joiner
+	losing             bool // some worker's machine no longer runs
+	learned            bool // of a group, whose machines it has yet to follow
+	ends               ends
 	now                time.Time // up to which jobs have been placed
 	nextJoin           time.Time // zero if no machine is up and has yet to join
 	changed            bool      // something may fit that did not before
@@ -55,24 +59,27 @@ func (s *Sim) addWorkload(jobs []Job) *workload {
 	w := &workload{
 		err: err, singleUse: s.options.SingleUse, placement: s.options.Placement, joinTime: s.options.joinTime(),
 		all: tasks, coming: tasks, least: leastOf(tasks), byID: map[string]*worker{}, progress: start,
-		pools: map[string]bool{}, templates: map[string]provider.Template{}, closes: map[string]time.Time{},
+		pools: map[string]bool{}, templates: map[string]provider.Template{}, closes: map[string]time.Time{}, statuses: map[string]scaler.NodeStatus{},
 	}
 	s.workloads = append(s.workloads, w)
 	return w
 }
 
-func (w *workload) Observe(_ context.Context, f scaler.Fleet) (scaler.Demand, error) {
+func (w *workload) Observe(ctx context.Context, f scaler.Fleet) (scaler.Demand, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.pools[f.Pool] = true
 	known := len(w.templates)
 	if maps.Copy(w.templates, f.Templates); len(w.templates) > known {
-		w.recount = true
+		w.learned = true
 	}
-	d := scaler.Demand{Waiting: requests(w.queue), Nodes: make(map[string]scaler.NodeStatus, len(w.workers)), SingleUse: w.singleUse, WorkFinishes: w.onlyCounts}
-	for _, n := range w.workers {
-		if n.stops.IsZero() {
-			d.Nodes[n.id] = scaler.NodeStatus{Joined: !n.spent || len(n.tasks) > 0, Running: n.running, Closed: w.isClosed(n.id), Spent: n.spent}
+	w.updateStatuses()
+	d := scaler.Demand{Waiting: requests(w.queue), Nodes: w.statuses, SingleUse: w.singleUse, WorkFinishes: w.onlyCounts}
+	if lockstep.Of(ctx) == nil { // it may be wrapped by a workload that changes the answer
+		d.Nodes = maps.Clone(d.Nodes)
+		for id, status := range d.Nodes {
+			status.Running = slices.Clone(status.Running)
+			d.Nodes[id] = status
 		}
 	}
 	if w.singleUse || w.onlyCounts {
@@ -92,6 +99,16 @@ func (w *workload) Observe(_ context.Context, f scaler.Fleet) (scaler.Demand, er
 	return d, nil
 }
 
+func (w *workload) updateStatuses() {
+	w.observed = len(w.closes) == 0 // a closing takes effect with time alone
+	for _, n := range w.workers {
+		if closed := len(w.closes) > 0 && w.isClosed(n.id); n.stops.IsZero() && (!n.reported || closed != n.closed) {
+			w.statuses[n.id] = scaler.NodeStatus{Joined: !n.spent || len(n.tasks) > 0, Running: n.running, Closed: closed, Spent: n.spent}
+			n.reported, n.closed = true, closed
+		}
+	}
+}
+
 // withOneUse adds a resource of which each job takes as much as a node has, so that no two are planned on one node.
 func withOneUse(r provider.Resources) provider.Resources {
 	with := provider.Resources{"uses": 1}
@@ -102,10 +119,10 @@ func withOneUse(r provider.Resources) provider.Resources {
 func requests(tasks []*task) []scaler.Request {
 	var all []scaler.Request
 	for i, t := range tasks {
-		if i > 0 && t.request == tasks[i-1].request {
+		if i > 0 && t.request() == tasks[i-1].request() {
 			all[len(all)-1].Count++
 		} else {
-			all = append(all, *t.request)
+			all = append(all, *t.request())
 		}
 	}
 	return all
@@ -128,7 +145,7 @@ func (w *workload) lacksSlots() bool {
 			return false
 		}
 	}
-	return len(w.templates) > 0 && slices.ContainsFunc(w.all, func(t *task) bool { return t.request.Resources[provider.Slots] > 0 })
+	return len(w.templates) > 0 && slices.ContainsFunc(w.all, func(t *task) bool { return t.request().Resources[provider.Slots] > 0 })
 }
 
 // nextEvent returns when a job next arrives, ends or is killed, or a node joins, or latest if that is sooner.
@@ -136,7 +153,7 @@ func (w *workload) nextEvent(latest time.Time) time.Time {
 	if len(w.coming) > 0 && w.coming[0].queued.Before(latest) {
 		latest = w.coming[0].queued
 	}
-	return earlier(earlier(latest, w.nextJoin), earlier(w.nextEnd, w.nextKill()))
+	return earlier(earlier(latest, w.nextJoin), earlier(w.ends.next().at, w.nextKill()))
 }
 
 func (w *workload) nextKill() (at time.Time) {
@@ -168,16 +185,19 @@ func (w *workload) abandon(now time.Time) {
 		n.tasks = nil
 		n.refresh(w.least)
 	}
-	w.queue, w.nextEnd = nil, time.Time{}
+	w.queue, w.observed = nil, false
 }
 
-func (w *workload) advance(now time.Time, machines []fake.Machine, wasRemoved func(id string) bool) {
-	if !w.nextEnd.IsZero() && !w.nextEnd.After(now) {
-		w.endJobs(now)
+func (w *workload) advance(now time.Time) {
+	for e := w.ends.next(); e.worker != nil && !e.at.After(now); e = w.ends.next() {
+		heap.Pop(&w.ends)
+		w.endJobs(e.worker, now)
 	}
-	if w.recount || len(w.stopping) > 0 || !w.nextJoin.IsZero() && !w.nextJoin.After(now) {
-		w.admit(now, machines)
-		w.dismiss(now, wasRemoved)
+	if !w.nextJoin.IsZero() && !w.nextJoin.After(now) {
+		w.admit(now)
+	}
+	if w.losing {
+		w.dismiss(now)
 	}
 	for len(w.coming) > 0 && !w.coming[0].queued.After(now) {
 		w.queue, w.coming = append(w.queue, w.coming[0]), w.coming[1:]
@@ -186,97 +206,22 @@ func (w *workload) advance(now time.Time, machines []fake.Machine, wasRemoved fu
 	if w.changed && len(w.queue) > 0 {
 		w.startJobs(now)
 	}
-	w.now, w.changed = now, false
+	w.now, w.changed, w.observed = now, false, w.observed && !w.changed
 }
 
-func (w *workload) endJobs(now time.Time) {
-	w.nextEnd = time.Time{}
-	for _, n := range w.workers {
-		if len(n.tasks) > 0 && !n.nextEnd.After(now) {
-			n.tasks = slices.DeleteFunc(n.tasks, func(t *task) bool {
-				if t.ends.After(now) {
-					return false
-				}
-				for name, amount := range t.request.Resources {
-					n.free[name] += amount
-				}
-				w.finished++
-				return true
-			})
-			w.changed, w.progress, n.lastUsed = true, now, now
-			n.refresh(w.least)
+func (w *workload) endJobs(n *worker, now time.Time) {
+	n.tasks = slices.DeleteFunc(n.tasks, func(t *task) bool {
+		if t.ends.After(now) {
+			return false
 		}
-		w.nextEnd = earlier(w.nextEnd, n.nextEnd)
-	}
-}
-
-// admit lets the machines join that have run for long enough, and notes which workers still run.
-func (w *workload) admit(now time.Time, machines []fake.Machine) {
-	w.recount, w.nextJoin = false, time.Time{}
-	for _, n := range w.workers {
-		n.present = false
-	}
-	for i := range machines {
-		m := &machines[i]
-		if m.State != provider.StateRunning || m.Dud {
-			continue
+		for name, amount := range t.request().Resources {
+			n.free[name] += amount
 		}
-		if n := w.byID[m.ID]; n != nil {
-			n.present = true
-			continue
-		}
-		template, ours := w.templates[m.Group]
-		if at := m.Up.Add(w.joinTime); ours && at.After(now) {
-			w.nextJoin = earlier(w.nextJoin, at)
-		} else if ours {
-			n := &worker{id: m.ID, template: template, free: provider.Resources{}, lastUsed: now, present: true}
-			maps.Copy(n.free, w.room(template))
-			n.refresh(w.least)
-			w.workers, w.byID[n.id], w.changed = append(w.workers, n), n, true
-		}
-	}
-}
-
-// dismiss drops the workers whose machines no longer run, once no job can land on them.
-func (w *workload) dismiss(now time.Time, wasRemoved func(id string) bool) {
-	w.stopping, w.nextEnd = w.stopping[:0], time.Time{}
-	w.workers = slices.DeleteFunc(w.workers, func(n *worker) bool {
-		if !n.present && w.lose(n, now, wasRemoved) {
-			delete(w.byID, n.id)
-			return true
-		}
-		if w.nextEnd = earlier(w.nextEnd, n.nextEnd); !n.present {
-			w.stopping = append(w.stopping, n)
-		}
-		return false
+		w.finished++
+		return true
 	})
-}
-
-// lose accounts for the jobs of a worker whose machine no longer runs. It reports false while jobs can still land on it.
-func (w *workload) lose(n *worker, now time.Time, wasRemoved func(id string) bool) bool {
-	exposed := !n.spent && !w.isClosed(n.id)
-	if n.stops.IsZero() && (exposed || len(n.tasks) > 0) && wasRemoved(n.id) {
-		if n.stops = now; exposed {
-			n.stops = now.Add(stopTime)
-		}
-	}
-	switch {
-	case n.stops.After(now):
-		return false
-	case !n.stops.IsZero():
-		for _, t := range n.tasks {
-			t.ends = now
-		}
-		w.killed += len(n.tasks)
-	case len(n.tasks) > 0:
-		for _, t := range n.tasks {
-			t.queued = now
-		}
-		w.interrupted += len(n.tasks)
-		w.queue, w.changed = append(n.tasks, w.queue...), true
-	}
-	delete(w.closes, n.id)
-	return true
+	w.changed, w.progress, n.lastUsed = true, now, now
+	n.refresh(w.least)
 }
 
 // startJobs puts each queued job on a node that has room for it, if there is one.
@@ -289,17 +234,17 @@ func (w *workload) startJobs(now time.Time) {
 	}
 	var misfit *scaler.Request
 	w.queue = slices.DeleteFunc(w.queue, func(t *task) bool {
-		if t.request == misfit {
+		if t.request() == misfit {
 			return false
 		}
 		var best *worker
 		for _, n := range w.open {
-			if !n.full && (best == nil || w.placement.prefers(n, best)) && n.accepts(t.request) {
+			if !n.full && (best == nil || w.placement.prefers(n, best)) && n.accepts(t.request()) {
 				best = n
 			}
 		}
 		if best == nil {
-			misfit = t.request
+			misfit = t.request()
 			return false
 		}
 		w.start(t, best, now)
@@ -308,11 +253,12 @@ func (w *workload) startJobs(now time.Time) {
 }
 
 func (w *workload) start(t *task, n *worker, now time.Time) {
-	for name, amount := range t.request.Resources {
+	for name, amount := range t.request().Resources {
 		n.free[name] -= amount
 	}
 	t.waited, t.ends = t.waited+now.Sub(t.queued), now.Add(t.duration)
-	n.tasks, n.spent, n.lastUsed, w.nextEnd = append(n.tasks, t), w.singleUse, now, earlier(w.nextEnd, t.ends)
+	n.tasks, n.spent, n.lastUsed = append(n.tasks, t), w.singleUse, now
+	heap.Push(&w.ends, end{t.ends, n})
 	n.refresh(w.least)
 }
 
@@ -320,10 +266,10 @@ func (w *workload) start(t *task, n *worker, now time.Time) {
 func leastOf(tasks []*task) (least provider.Resources) {
 	for i, t := range tasks {
 		if i == 0 {
-			least = maps.Clone(t.request.Resources)
+			least = maps.Clone(t.request().Resources)
 		}
 		for name, amount := range least {
-			least[name] = min(amount, t.request.Resources[name])
+			least[name] = min(amount, t.request().Resources[name])
 		}
 	}
 	return least

@@ -2,10 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"iter"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/nodescale/nodescale/internal/plan/draft"
@@ -25,8 +21,11 @@ type evidence struct {
 	vanished    int           // new nodes that have just disappeared
 	survivors   []string      // nodes that are still there long after their removal
 	// removed has the records of members that are no longer listed, or their order would seem to lack them.
-	removed map[string]*state.Node
+	removed state.Records
 }
+
+// spareNodes is room in a draft for a few nodes that are not listed yet, or planned.
+const spareNodes = 32
 
 // assess makes the draft of a pool: its bounds, and each group's nodes from its listing and its orders.
 func assess(p *Pool, view *View, s *state.State, in Input) (*draft.Pool, []evidence) {
@@ -44,7 +43,8 @@ func assess(p *Pool, view *View, s *state.State, in Input) (*draft.Pool, []evide
 	}
 	fleet.WakeAt(state.Later(view.Answered.Add(in.Policy.Interval), in.Now.Add(1)))
 
-	groups, found, groupMinimums := make([]draft.Group, len(p.Groups)), make([]evidence, len(p.Groups)), 0
+	groups, found, groupMinimums := in.Memory.groups.take(len(p.Groups)), make([]evidence, len(p.Groups)), 0
+	fleet.Expect(len(p.Groups), in.Memory.lists.take(view.Size()+spareNodes), in.Memory.lists.take(spareNodes))
 	for i, config := range p.Groups {
 		if s.Groups[config.Name] == nil { // if it was just added, it has no nodes of ours
 			s.Group(config.Name).Listed = !s.LastPass.IsZero() && in.UnloadedUntil.IsZero()
@@ -88,7 +88,7 @@ type assessor struct {
 	*evidence
 }
 
-func (a assessor) nodes(seen *GroupView, acted map[string]why.Kind) (nodes []*draft.Node) {
+func (a *assessor) nodes(seen *GroupView, acted map[string]why.Kind) (nodes []*draft.Node) {
 	g, saved := a.group, a.group.Saved
 	if g.ReadErr != nil {
 		saved.BlindSince = cmp.Or(saved.BlindSince, a.fleet.SeenAt)
@@ -96,10 +96,10 @@ func (a assessor) nodes(seen *GroupView, acted map[string]why.Kind) (nodes []*dr
 	} else {
 		saved.BlindSince = time.Time{}
 	}
-	members := saved.Members(maps.All(saved.Nodes))
+	members := saved.Members()
 	if seen.ListErr == nil {
 		nodes = a.readListing(seen, acted, members)
-		members = saved.Members(records(nodes, a.removed))
+		a.recount(members, nodes)
 		a.forgetSettledOrders(nodes, members)
 	} else {
 		nodes = a.recallListing(provider.ClassOf(seen.ListErr))
@@ -107,36 +107,56 @@ func (a assessor) nodes(seen *GroupView, acted map[string]why.Kind) (nodes []*dr
 	return a.addUnlisted(nodes, members)
 }
 
-func (a assessor) readListing(seen *GroupView, acted map[string]why.Kind, members map[string]int) []*draft.Node {
+func (a *assessor) readListing(seen *GroupView, acted map[string]why.Kind, members map[string]int) []*draft.Node {
 	saved := a.group.Saved
 	saved.Listed = true
-	values, nodes, unlisted := a.memory.take(len(seen.Instances)), make([]*draft.Node, len(seen.Instances)), len(saved.Nodes)
-	for i := range values {
+	values, nodes := a.memory.nodes.take(len(seen.Instances)), a.memory.lists.take(len(seen.Instances))
+	for place, i := range seen.ByID {
 		n, in := &values[i], &seen.Instances[i]
-		nodes[i], n.Group, n.ID, n.Instance, n.Status, n.Acted = n, a.group, in.ID, in, &seen.Statuses[i], acted[in.ID]
-		if n.Recorded = saved.Nodes[in.ID]; n.Recorded != nil {
+		nodes[place], n.Group, n.ID, n.Instance, n.Status = n, a.group, in.ID, in, &seen.Statuses[i]
+	}
+	unlisted := match(nodes, saved.Nodes)
+	for i := range values {
+		n := &values[i]
+		if n.Recorded == nil {
+			n.Record = a.firstRecord(n.Instance, members)
+		} else if n.Recorded != a.memory.empty {
 			n.Record = *n.Recorded
-			unlisted--
-		} else {
-			n.Record = a.firstRecord(in, members)
 		}
-		if saved.Order(in.OrderID) != nil {
-			n.Record.Order = in.OrderID // the order may have been merged in since
+		if len(acted) > 0 {
+			n.Acted = acted[n.ID]
+		}
+		if saved.Order(n.Instance.OrderID) != nil {
+			n.Record.Order = n.Instance.OrderID // the order may have been merged in since
 		}
 		a.trackUse(n)
 		n.Life = a.judge(n)
 		a.discountUsed(n)
 	}
-	slices.SortFunc(nodes, func(a, b *draft.Node) int { return strings.Compare(a.ID, b.ID) }) // listings come in any order
-	if unlisted > 0 {
-		a.readAbsences(nodes)
+	for _, r := range unlisted {
+		a.readAbsence(r.ID, *r.Node)
 	}
 	return nodes
 }
 
+// match gives the nodes their records, and returns the records that have no node. Both are in order of ID.
+func match(nodes []*draft.Node, records state.Records) (unlisted state.Records) {
+	for len(nodes) > 0 && len(records) > 0 {
+		switch n, r := nodes[0], records[0]; {
+		case n.ID == r.ID:
+			n.Recorded, nodes, records = r.Node, nodes[1:], records[1:]
+		case n.ID < r.ID:
+			nodes = nodes[1:]
+		default:
+			unlisted, records = append(unlisted, r), records[1:]
+		}
+	}
+	return append(unlisted, records...)
+}
+
 // firstRecord is for an instance that has not been seen before. Where the cloud cannot
 // name its order, it goes to the oldest that lacks a member.
-func (a assessor) firstRecord(in *provider.Instance, members map[string]int) state.Node {
+func (a *assessor) firstRecord(in *provider.Instance, members map[string]int) state.Node {
 	for _, o := range a.group.Saved.Orders {
 		if in.OrderID == o.ID || in.OrderID == "" && members[o.ID] < o.Possible() {
 			members[o.ID]++
@@ -149,46 +169,43 @@ func (a assessor) firstRecord(in *provider.Instance, members map[string]int) sta
 	return state.Node{Unproven: true}
 }
 
-// readAbsences accounts for the records that the listing has no instance for.
-func (a assessor) readAbsences(listed []*draft.Node) {
-	a.removed = map[string]*state.Node{}
-	for id, saved := range a.group.Saved.Nodes {
-		if _, found := slices.BinarySearchFunc(listed, id, func(n *draft.Node, id string) int { return strings.Compare(n.ID, id) }); found {
-			continue
+// readAbsence accounts for a record that the listing has no instance for.
+func (a *assessor) readAbsence(id string, r state.Node) {
+	if a.calledSpent(id) { // it has done its job and deleted itself
+		a.noteJoined(&r)
+		r.Ending = true
+	}
+	switch a.noteEnd(&r); {
+	case a.group.Saved.Order(r.Order) == nil:
+		if !r.Ordered.IsZero() && !r.Blamed {
+			a.vanished++
 		}
-		r := *saved
-		if a.calledSpent(id) { // it has done its job and deleted itself
-			a.noteJoined(&r)
-			r.Ending = true
-		}
-		switch a.noteEnd(&r); {
-		case a.group.Saved.Order(r.Order) == nil:
-			if !r.Ordered.IsZero() && !r.Blamed {
-				a.vanished++
-			}
-		case !r.RemovedAt.IsZero():
-			a.removed[id] = new(r)
-		}
+	case !r.RemovedAt.IsZero():
+		a.removed = append(a.removed, state.Record{ID: id, Node: new(r)})
 	}
 }
 
-// records yields what is to be remembered of a group's nodes.
-func records(nodes []*draft.Node, removed map[string]*state.Node) iter.Seq2[string, *state.Node] {
-	return func(yield func(string, *state.Node) bool) {
-		for _, n := range nodes {
-			if n.ID != "" && !yield(n.ID, &n.Record) {
-				return
-			}
+// recount counts the members of each order anew, now that the listing has been read.
+func (a *assessor) recount(members map[string]int, nodes []*draft.Node) {
+	if members == nil {
+		return
+	}
+	clear(members)
+	for _, n := range nodes {
+		if n.Record.Order != "" {
+			members[n.Record.Order]++
 		}
-		maps.All(removed)(yield)
+	}
+	for _, r := range a.removed {
+		members[r.Order]++
 	}
 }
 
 // recallListing stands in for a listing that failed, with the last that worked.
-func (a assessor) recallListing(failure provider.Class) (nodes []*draft.Node) {
+func (a *assessor) recallListing(failure provider.Class) (nodes []*draft.Node) {
 	g, blindFor := a.group, a.fleet.SeenAt.Sub(a.group.Saved.BlindSince)
-	for _, id := range slices.Sorted(maps.Keys(g.Saved.Nodes)) {
-		n := &draft.Node{Group: g, ID: id, Status: &draft.Status{}, Record: *g.Saved.Nodes[id], Recorded: g.Saved.Nodes[id]}
+	for _, r := range g.Saved.Nodes {
+		n := &draft.Node{Group: g, ID: r.ID, Status: &draft.Status{}, Record: *r.Node, Recorded: r.Node}
 		n.Life = a.judgeUnseen(n, failure == provider.ClassNotFound && blindFor >= a.listingLag)
 		nodes = append(nodes, n)
 	}

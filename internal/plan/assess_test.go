@@ -12,7 +12,7 @@ import (
 )
 
 func (s *scene) assess() {
-	s.fleet, s.evidence = assess(s.Pool, s.view, s.state, Input{Policy: s.policy, Now: now()})
+	s.fleet, s.evidence = assess(s.Pool, s.view, s.state, Input{Policy: s.policy, Now: now(), Memory: &Memory{}})
 }
 
 func (s *scene) lives() (names []string) {

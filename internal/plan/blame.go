@@ -158,7 +158,7 @@ func (b blame) countStrikes(fleet *draft.Pool, g *draft.Group, e evidence, t Tim
 		if slices.Contains(e.survivors, n.ID) {
 			fleet.Fail(g.Name, n.ID, why.Decision{Reason: why.Stuck, Detail: "the cloud still lists it long after its removal, so it is removed again once it is empty"})
 		}
-		if n.Record.Blamed {
+		if n.Life == draft.Ready || n.Record.Blamed {
 			continue
 		}
 		if d, more := b.blameNode(n, t); d.Reason != "" {

@@ -23,7 +23,7 @@ func learnBoots(fleet *draft.Pool, found []evidence, p *Pool) {
 		}
 	}
 	for _, g := range fleet.Groups() {
-		if slices.ContainsFunc(g.Nodes(), isPending) {
+		if g.IsAsked() && slices.ContainsFunc(g.Nodes(), isPending) {
 			markOverdue(fleet, g, p)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 // that has been closed for that long can have no work, whatever the workload hides.
 func discard(fleet *draft.Pool, sweeps map[string]time.Time, t Timeouts, closedFor time.Duration) {
 	var neverJoined, lost []*draft.Node
-	for _, n := range fleet.Nodes() {
+	for _, n := range fleet.Unusual() {
 		switch reason := useless(n); {
 		case n.Instance == nil:
 		case !n.Record.RemovingAt.IsZero() && !n.Busy() && !n.Pinned():
@@ -33,6 +33,9 @@ func discard(fleet *draft.Pool, sweeps map[string]time.Time, t Timeouts, closedF
 		default:
 			writeOff(fleet, n, reason)
 		}
+	}
+	if len(neverJoined)+len(lost) == 0 {
+		return
 	}
 	// A spent node that has signed off does not show that the workload can still see nodes.
 	joined := fleet.Count(func(n *draft.Node) bool {

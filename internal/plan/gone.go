@@ -77,7 +77,7 @@ func updateRoster(g *draft.Group, listing []provider.Instance, at time.Time, lis
 			continue
 		}
 		e.UnlistedSince = cmp.Or(e.UnlistedSince, at)
-		if r := g.Saved.Nodes[id]; r != nil && r.RemovedByUs() || at.Sub(e.UnlistedSince) >= listingLag {
+		if r := g.Saved.Nodes.Get(id); r != nil && r.RemovedByUs() || at.Sub(e.UnlistedSince) >= listingLag {
 			gone = append(gone, state.Gone{ID: id, Names: e.Names, Group: g.Name, Since: at})
 		} else {
 			roster[id] = e

@@ -47,7 +47,7 @@ func hedge(fleet *draft.Pool, p *Pool, unmet bool, caps []bootingCap) {
 
 // awaited lists the nodes that are planned or booting, and that some need is waiting for.
 func awaited(fleet *draft.Pool) []*draft.Node {
-	if !slices.ContainsFunc(fleet.Nodes(), (*draft.Node).IsBooting) {
+	if !fleet.AnyBooting() {
 		return nil
 	}
 	short := fleet.Floor - fleet.Count(func(n *draft.Node) bool { return n.CountsForMin() && (!n.IsBooting() || n.NeededFor() != "") })

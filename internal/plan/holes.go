@@ -51,7 +51,7 @@ func forgetHoles(fleet *draft.Pool, unmet bool, backoff expander.Backoff) {
 		return
 	}
 	failing := slices.ContainsFunc(fleet.Groups(), func(g *draft.Group) bool { return g.Saved.ReadyBefore > 0 && hasFailed(g, backoff) })
-	if !unmet && !failing && !slices.ContainsFunc(fleet.Nodes(), (*draft.Node).IsBooting) || countHoles(fleet) == 0 {
+	if !unmet && !failing && !fleet.AnyBooting() || countHoles(fleet) == 0 {
 		for _, g := range fleet.Groups() {
 			g.Saved.ReadyBefore = 0
 		}

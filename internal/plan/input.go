@@ -3,6 +3,7 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nodescale/nodescale/expander"
@@ -100,12 +101,20 @@ type View struct {
 	Held         []draft.Request // waiting, but not to be planned
 	MinNodes     int
 	WorkFinishes bool
-	// SingleUse and JobTimeout are as in scaler.Demand. Spent has every name that it calls spent, listed or not.
+	// SingleUse and JobTimeout are as in scaler.Demand. Spent has the names that it calls spent, if any name is not listed.
 	SingleUse  bool
 	JobTimeout time.Duration
 	Spent      map[string]bool
 	// Acted is the last thing that was done to each instance since the look, by its ID.
 	Acted map[string]why.Kind
+}
+
+// Size is how many instances are listed.
+func (v *View) Size() (n int) {
+	for i := range v.Groups {
+		n += len(v.Groups[i].Instances)
+	}
+	return n
 }
 
 // Part says how far a pool takes part in a plan.
@@ -126,6 +135,7 @@ type GroupView struct {
 	TemplateView
 	Instances []provider.Instance
 	Statuses  []draft.Status // one for each instance
+	ByID      []int          // the indexes of the instances, in order of their IDs
 	ListErr   error
 	Room      provider.Resources // as the workload has it; nil to go by the template
 }
@@ -135,6 +145,15 @@ type TemplateView struct {
 	Template    provider.Template
 	HasTemplate bool
 	TemplateErr error
+}
+
+// Index sets ByID. Listings come in any order, and no plan should depend on it.
+func (v *GroupView) Index() {
+	v.ByID = make([]int, len(v.Instances))
+	for i := range v.ByID {
+		v.ByID[i] = i
+	}
+	slices.SortFunc(v.ByID, func(a, b int) int { return strings.Compare(v.Instances[a].ID, v.Instances[b].ID) })
 }
 
 // ReadErr is the error that keeps the group from being seen, if any does.

@@ -14,9 +14,9 @@ import (
 // each plan works it out from the cloud's word, the workload's, and the timers in the node's record.
 
 // judge returns the life of a listed node, and moves its timers on.
-func (a assessor) judge(n *draft.Node) draft.Life {
+func (a *assessor) judge(n *draft.Node) draft.Life {
 	r, cloud, blind := &n.Record, n.Instance.State, a.fleet.Blind
-	if !r.RetryAt.After(a.fleet.Now) {
+	if !r.RetryAt.IsZero() && !r.RetryAt.After(a.fleet.Now) {
 		r.RetryAt = time.Time{}
 	}
 	down := cloud == provider.StateFailed || cloud == provider.StateStopped
@@ -57,7 +57,7 @@ func (a assessor) judge(n *draft.Node) draft.Life {
 
 // isRemoved reports whether the node is being deleted. A cloud may list it as running for
 // minutes after a removal. If it counted as healthy then, another would be removed in its place.
-func (a assessor) isRemoved(n *draft.Node) bool {
+func (a *assessor) isRemoved(n *draft.Node) bool {
 	r, seenAt, showsWithin := &n.Record, a.fleet.SeenAt, max(a.policy.Provision, a.listingLag)
 	if !r.RemovingAt.IsZero() && seenAt.Sub(r.RemovingAt) >= showsWithin {
 		r.RemovingAt = time.Time{}
@@ -79,7 +79,7 @@ func (a assessor) isRemoved(n *draft.Node) bool {
 	return false
 }
 
-func (a assessor) noteJoined(r *state.Node) {
+func (a *assessor) noteJoined(r *state.Node) {
 	if !r.Ordered.IsZero() { // for the first time
 		a.proven, r.IdleSince, r.IdleBefore = state.Later(a.proven, r.Ordered), time.Time{}, 0
 		a.joined++
@@ -95,7 +95,7 @@ func (a assessor) noteJoined(r *state.Node) {
 }
 
 // noteEnd is for a node that is gone, going or down. It counts once as lost, if it was working and was meant to stay.
-func (a assessor) noteEnd(r *state.Node) {
+func (a *assessor) noteEnd(r *state.Node) {
 	if !r.Ending && !r.Unproven && cmp.Or(r.Ordered, r.ClosedAt, r.RemovingAt, r.RemovedAt).IsZero() {
 		r.Ending = true
 		a.lost++
@@ -103,7 +103,7 @@ func (a assessor) noteEnd(r *state.Node) {
 }
 
 // judgeAbsent is for a node that has neither joined nor failed.
-func (a assessor) judgeAbsent(n *draft.Node) draft.Life {
+func (a *assessor) judgeAbsent(n *draft.Node) draft.Life {
 	r, cloud := &n.Record, n.Instance.State
 	up := cloud == provider.StateRunning || cloud == provider.StateStopped
 	if r.AbsentSince.IsZero() || up && !r.Up {
@@ -130,7 +130,7 @@ func (a assessor) judgeAbsent(n *draft.Node) draft.Life {
 }
 
 // judgeUnseen is for a node whose group cannot be listed.
-func (a assessor) judgeUnseen(n *draft.Node, groupIsGone bool) draft.Life {
+func (a *assessor) judgeUnseen(n *draft.Node, groupIsGone bool) draft.Life {
 	switch {
 	case !n.Record.RemovedAt.IsZero():
 		return draft.Deleting
@@ -144,7 +144,7 @@ func (a assessor) judgeUnseen(n *draft.Node, groupIsGone bool) draft.Life {
 }
 
 // inTime reports whether an absent node is still within its timeout.
-func (a assessor) inTime(r state.Node) bool {
+func (a *assessor) inTime(r state.Node) bool {
 	a.fleet.WakeAt(a.policy.deadline(r))
 	return a.fleet.SeenAt.Before(a.policy.deadline(r))
 }

@@ -97,9 +97,12 @@ func faded(l state.Losses, now time.Time) state.Losses {
 
 // onProbation counts those of the chosen nodes whose group is on probation, and says until when.
 func onProbation(fleet *draft.Pool, chosen func(*draft.Node) bool) (count int, cause why.Decision) {
-	for _, n := range fleet.Nodes() {
-		if until := n.Group.Probation; !until.IsZero() && chosen(n) {
-			count, cause.Until = count+1, state.Later(cause.Until, until)
+	for _, g := range fleet.Groups() {
+		if g.Probation.IsZero() {
+			continue
+		}
+		if n := g.Count(chosen) + draft.Count(g.Planned(), chosen); n > 0 {
+			count, cause.Until = count+n, state.Later(cause.Until, g.Probation)
 		}
 	}
 	cause.Reason, cause.Detail = why.Probation, "the spot nodes that take its place have yet to last"

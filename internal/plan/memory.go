@@ -1,30 +1,59 @@
 package plan
 
-import "github.com/nodescale/nodescale/internal/plan/draft"
+import (
+	"github.com/nodescale/nodescale/internal/plan/draft"
+	"github.com/nodescale/nodescale/internal/state"
+)
 
-// Memory is room for drafts, which one plan after another may use. A large fleet's nodes are most
-// of what a plan would allocate, and no plan refers to them once it is made. The zero value is ready to use.
+// Memory is room for drafts, which one plan after another may use. They are most of what a plan
+// would allocate, and no plan refers to them once it is made. The zero value is ready to use.
 type Memory struct {
-	nodes  []draft.Node
+	groups arena[draft.Group]
+	nodes  arena[draft.Node]
+	lists  arena[*draft.Node]
+	spares arena[spare]
+	order  arena[*spare]
+	empty  *state.Node
+}
+
+// keep returns a copy of a record that lasts. Records are never modified, so the empty ones of busy nodes are all one.
+func (m *Memory) keep(record *state.Node) *state.Node {
+	if *record != (state.Node{}) {
+		return new(*record)
+	}
+	if m.empty == nil {
+		m.empty = &state.Node{}
+	}
+	return m.empty
+}
+
+func (m *Memory) reset() {
+	m.groups.reset()
+	m.nodes.reset()
+	m.lists.reset()
+	m.spares.reset()
+	m.order.reset()
+}
+
+type arena[T any] struct {
+	items  []T
 	wanted int // by the plan under way
 }
 
-// reset makes all of it free, and large enough for a fleet like the last.
-func (m *Memory) reset() {
-	clear(m.nodes[:min(m.wanted, len(m.nodes))])
-	if m.wanted > len(m.nodes) || m.wanted < len(m.nodes)/4 {
-		m.nodes = make([]draft.Node, m.wanted+m.wanted/4)
+// reset makes all of it free, and large enough for a plan like the last.
+func (a *arena[T]) reset() {
+	const plenty = 1000 // items that are not worth giving back
+	clear(a.items[:min(a.wanted, len(a.items))])
+	if a.wanted > len(a.items) || a.wanted+plenty < len(a.items)/4 {
+		a.items = make([]T, a.wanted+a.wanted/4)
 	}
-	m.wanted = 0
+	a.wanted = 0
 }
 
-// take returns n zero nodes.
-func (m *Memory) take(n int) []draft.Node {
-	if m == nil {
-		return make([]draft.Node, n)
+// take returns n zero items.
+func (a *arena[T]) take(n int) []T {
+	if a.wanted += n; a.wanted > len(a.items) {
+		return make([]T, n)
 	}
-	if m.wanted += n; m.wanted > len(m.nodes) {
-		return make([]draft.Node, n)
-	}
-	return m.nodes[m.wanted-n : m.wanted]
+	return a.items[a.wanted-n : a.wanted : a.wanted]
 }

@@ -15,13 +15,13 @@ const ShortestWait = 250 * time.Millisecond
 
 // settled reports whether the order can make no more members, and listings must show them all by now.
 // The listing of a pool that is behind may be older than the order, though a clock that was set back says otherwise.
-func (a assessor) settled(o state.Order) bool {
+func (a *assessor) settled(o state.Order) bool {
 	return a.view.Part < Behind && o.Stage() != state.Open && a.fleet.SeenAt.Sub(o.Reached) >= a.listingLag
 }
 
 // forgetSettledOrders drops the orders that the listing can be trusted about. A member that it
 // does not show by now, and that never joined, has vanished.
-func (a assessor) forgetSettledOrders(nodes []*draft.Node, members map[string]int) {
+func (a *assessor) forgetSettledOrders(nodes []*draft.Node, members map[string]int) {
 	saved := a.group.Saved
 	saved.Orders = slices.DeleteFunc(saved.Orders, func(o state.Order) bool {
 		if a.settled(o) {
@@ -38,7 +38,7 @@ func (a assessor) forgetSettledOrders(nodes []*draft.Node, members map[string]in
 
 // addUnlisted adds a node for each member that an order has, or may have, and that the
 // listing does not show yet. That is what keeps a lost reply from doubling a machine.
-func (a assessor) addUnlisted(nodes []*draft.Node, members map[string]int) []*draft.Node {
+func (a *assessor) addUnlisted(nodes []*draft.Node, members map[string]int) []*draft.Node {
 	for i := range a.group.Saved.Orders {
 		o := &a.group.Saved.Orders[i]
 		if members[o.ID] >= o.Count {

@@ -8,7 +8,7 @@ import (
 func TestAPoolThatIsBehindStillCountsAnOrderThatItsListingLacks(t *testing.T) {
 	const order = "a: order Count=1 Accepted=1 Reached=-10m"
 	check(t, func(s *scene) []string {
-		fleet, _ := assess(s.Pool, s.view, s.state, Input{Policy: s.policy, Now: now()})
+		fleet, _ := assess(s.Pool, s.view, s.state, Input{Policy: s.policy, Now: now(), Memory: &Memory{}})
 		return []string{fmt.Sprint(fleet.Size())}
 	}, []row{
 		{"a fresh listing settles it", order, "0"},

@@ -137,6 +137,7 @@ func (l *limits) pace(nonce uint64) []Action {
 func (l *limits) claimants() (groups []claimant) {
 	for _, p := range l.pools {
 		first := len(groups)
+		groups = slices.Grow(groups, len(p.Groups))
 		for i, g := range p.fleet.Groups() {
 			groups = append(groups, claimant{Group: g, pool: p, config: &p.Groups[i]})
 		}

@@ -32,7 +32,9 @@ type pool struct {
 
 // Make is the planner. Its steps stand here in their order, and each runs for all pools before the next.
 func Make(in Input) Plan {
-	if in.Memory != nil {
+	if in.Memory == nil {
+		in.Memory = &Memory{}
+	} else {
 		defer in.Memory.reset()
 	}
 	next := in.State.Clone()
@@ -91,7 +93,7 @@ func Make(in Input) Plan {
 		timeDelays(p.fleet, p.evidence, p.Pool)
 	})
 	// Which nodes are not needed? Only now is that known.
-	each(func(p *pool) { shrink(p.fleet, p.Timeouts, p.lack.roomToMake, p.state.LastPass) })
+	each(func(p *pool) { shrink(p.fleet, p.Timeouts, p.lack.roomToMake, p.state.LastPass, in.Memory) })
 	// What is the next step for each node that leaves, and for each order that is open?
 	each(func(p *pool) { p.moves = retire(p.fleet, p.Pool, in.Policy.DryRun) })
 	each(func(p *pool) { p.repeats = chooseRepeats(p.fleet, p.Pool, in.Policy) })
@@ -100,7 +102,7 @@ func Make(in Input) Plan {
 	// What was done, and why nothing more?
 	next.LastPass = in.Began
 	out := Plan{At: in.Now, State: next, Actions: actions, Wake: in.Now.Add(in.Policy.Interval), Standing: orphans, Totals: make(map[string]Total, len(totals))}
-	each(func(p *pool) { out.report(p.fleet, p.evidence, p.Pool, p.view.Part) })
+	each(func(p *pool) { out.report(p.fleet, p.evidence, p.Pool, p.view.Part, in.Memory) })
 	for name, caps := range totals {
 		out.Totals[name] = caps.used()
 	}

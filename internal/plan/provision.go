@@ -64,6 +64,9 @@ func provision(pools []*pool) {
 
 func (p *provisioner) meetGroupMinimums() {
 	for i, g := range p.fleet.Groups() {
+		if g.Min == 0 {
+			continue
+		}
 		only := p.fleet.Groups()[i : i+1]
 		if left := p.fleet.BuyEmpty(g.Min-g.Assumed-g.Count((*draft.Node).CountsForMin), why.GroupMinimum, only); left > 0 {
 			p.reportUnmet(why.Decision{Group: g.Name, Count: left, Detail: fmt.Sprintf("the group's minimum is %d", g.Min)}, only)
@@ -198,6 +201,9 @@ func (p *provisioner) belowFloor() int {
 
 func (p *provisioner) meetMinimum() {
 	fleet := p.fleet
+	if fleet.Floor == 0 {
+		return
+	}
 	short, assumed := p.belowFloor(), fleet.Assumed()
 	if left := fleet.BuyEmpty(short-assumed, fleet.FloorFor, fleet.Groups()) + min(max(short, 0), assumed); left > 0 {
 		p.reportUnmet(why.Decision{Count: left, Detail: fleet.FloorDetail()}, fleet.Groups())
@@ -206,7 +212,7 @@ func (p *provisioner) meetMinimum() {
 
 // forgetTries lets the next demand start from the most preferred group again, once nothing is lacking or on its way.
 func (p *provisioner) forgetTries() {
-	if !p.unmet && !slices.ContainsFunc(p.fleet.Nodes(), (*draft.Node).IsBooting) {
+	if !p.unmet && !p.fleet.AnyBooting() {
 		for _, g := range p.fleet.Groups() {
 			g.Saved.Tried = time.Time{}
 		}

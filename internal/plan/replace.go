@@ -60,14 +60,14 @@ func replace(fleet *draft.Pool, rules []rule, d drains, b *budget, nonce uint64)
 		}
 	}
 	for _, n := range fleet.Nodes() {
-		r := &n.Record
+		r, moving := &n.Record, len(taken) > 0 && taken[n]
 		if n.Instance != nil && !fleet.Blind && !fleet.StoreDown {
-			r.Moving = taken[n]
+			r.Moving = moving
 		}
-		if !taken[n] {
+		if !moving {
 			r.UnderusedSince = time.Time{}
 		}
-		if !r.StayUntil.After(fleet.Now) {
+		if !r.StayUntil.IsZero() && !r.StayUntil.After(fleet.Now) {
 			r.StayUntil = time.Time{}
 		}
 	}
@@ -75,12 +75,15 @@ func replace(fleet *draft.Pool, rules []rule, d drains, b *budget, nonce uint64)
 
 // candidates lists the nodes that the rule wants: those under way first, then the emptiest of the least preferred.
 func (e *engine) candidates(nonce uint64) (nodes []*draft.Node) {
-	loads := map[*draft.Node]float64{}
-	for _, n := range e.fleet.Nodes() {
+	loads, among := map[*draft.Node]float64{}, e.fleet.Nodes()
+	if e.onlyUnusual {
+		among = e.fleet.Unusual()
+	}
+	for _, n := range among {
 		if e.firm && n.LeavesFor() == e.reason {
 			e.follow(n)
 		}
-		if e.taken[n] || !e.urgent && (!n.StaysReady() || e.begunByAnother(n)) || !e.wants(n) {
+		if !e.urgent && !n.StaysReady() || !e.wants(n) || e.taken[n] || !e.urgent && e.begunByAnother(n) {
 			continue
 		}
 		if !e.urgent && e.mustStay(n) {

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -41,10 +40,10 @@ type GroupCensus struct {
 }
 
 // report adds a pool to the plan, and writes its nodes' records back.
-func (p *Plan) report(fleet *draft.Pool, found []evidence, policy *Pool, part Part) {
+func (p *Plan) report(fleet *draft.Pool, found []evidence, policy *Pool, part Part, memory *Memory) {
 	census := Census{Bounds: fleet.Bounds, Groups: make([]GroupCensus, len(fleet.Groups())), Awaited: explainAwaited(fleet, policy.Provision)}
 	for i, g := range fleet.Groups() {
-		saveRecords(g, found[i].removed)
+		saveRecords(g, found[i].removed, memory)
 		c := countNodes(g.Nodes())
 		c.Health, c.Since, c.Cause = health(g)
 		c.BootTime = g.Saved.Boot
@@ -132,31 +131,24 @@ func countNodes(nodes []*draft.Node) (c GroupCensus) {
 }
 
 // saveRecords replaces the saved records, unless they are still right. Those that have not changed are shared.
-func saveRecords(g *draft.Group, removed map[string]*state.Node) {
-	var changed []*draft.Node
-	kept := 0 // of the saved records
+func saveRecords(g *draft.Group, removed state.Records, memory *Memory) {
+	listed, changed := 0, false
 	for _, n := range g.Nodes() {
-		if n.Recorded != nil {
-			kept++
+		if n.ID == "" {
+			continue
 		}
-		if n.ID != "" && (n.Recorded == nil || *n.Recorded != n.Record) {
-			changed = append(changed, n)
+		if listed++; n.Recorded == nil || *n.Recorded != n.Record {
+			n.Recorded, changed = memory.keep(&n.Record), true
 		}
 	}
-	switch {
-	case kept+len(removed) != len(g.Saved.Nodes) || g.Saved.Nodes == nil && len(changed) > 0:
-		g.Saved.Nodes = make(map[string]*state.Node, len(g.Nodes())+len(removed))
-		maps.Copy(g.Saved.Nodes, removed)
-		for _, n := range g.Nodes() {
-			if n.Recorded != nil {
-				g.Saved.Nodes[n.ID] = n.Recorded
-			}
-		}
-	case len(changed) > 0:
-		g.Saved.Nodes = maps.Clone(g.Saved.Nodes)
-		maps.Copy(g.Saved.Nodes, removed)
+	if !changed && listed+len(removed) == len(g.Saved.Nodes) {
+		return
 	}
-	for _, n := range changed {
-		g.Saved.Nodes[n.ID] = new(n.Record)
+	records := make(state.Records, listed, listed+len(removed))
+	for i, n := range g.Nodes()[:listed] {
+		records[i] = state.Record{ID: n.ID, Node: n.Recorded}
+	}
+	if g.Saved.Nodes = append(records, removed...); len(removed) > 0 {
+		slices.SortFunc(g.Saved.Nodes, func(a, b state.Record) int { return cmp.Compare(a.ID, b.ID) })
 	}
 }

@@ -15,7 +15,7 @@ func TestReport(t *testing.T) {
 	check(t, func(s *scene) []string {
 		s.fleet.Buy(s.view.Waiting, s.fleet.Groups())
 		var p Plan
-		p.report(s.fleet, s.evidence, s.Pool, Current)
+		p.report(s.fleet, s.evidence, s.Pool, Current, &Memory{})
 		return append(tell(p.Skips...), fields(p.Pools[0].Groups[0], "Size", "Ready", "Booting", "Closed", "Deleting"))
 	}, []row{
 		{"each node is counted once", "a: Ready, Ready closed=idle, Booting, Failed, Deleting", "Size=4 Ready=1 Booting=1 Closed=1 Deleting=1"},
@@ -37,7 +37,7 @@ func TestAPoolThatIsBehindReportsOnlyWhatStands(t *testing.T) {
 			s.fleet.Fail("a", "", why.Decision{Reason: why.Late})
 			s.fleet.Say(why.Decision{Kind: why.Keep, Reason: why.Busy, Until: now().Add(time.Minute)})
 			p := Plan{Wake: now().Add(time.Hour)}
-			p.report(s.fleet, s.evidence, s.Pool, part)
+			p.report(s.fleet, s.evidence, s.Pool, part, &Memory{})
 			return append(tell(slices.Concat(p.Failures, p.Standing)...), "wake in "+short(p.Wake))
 		}, []row{want})
 	}
@@ -47,8 +47,8 @@ func TestReportSavesRecordsWithoutChangingTheMapThatClonesShare(t *testing.T) {
 	s := newScene(t, "a: Ready, Ready unrecorded, Booting owed")
 	before := s.state.Clone()
 	s.fleet.Nodes()[0].Record.Moving = true
-	new(Plan).report(s.fleet, s.evidence, s.Pool, Current)
-	assert.Equal(t, []string{"a1", "a2"}, slices.Sorted(maps.Keys(s.state.Groups["a"].Nodes)))
-	assert.True(t, s.state.Groups["a"].Nodes["a1"].Moving)
-	assert.False(t, before.Groups["a"].Nodes["a1"].Moving)
+	new(Plan).report(s.fleet, s.evidence, s.Pool, Current, &Memory{})
+	assert.Equal(t, []string{"a1", "a2"}, slices.Sorted(maps.Keys(s.state.Groups["a"].Nodes.ByID())))
+	assert.True(t, s.state.Groups["a"].Nodes.Get("a1").Moving)
+	assert.False(t, before.Groups["a"].Nodes.Get("a1").Moving)
 }

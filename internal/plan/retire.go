@@ -30,7 +30,7 @@ func retire(fleet *draft.Pool, p *Pool, dryRun bool) (moves []move) {
 		}
 		return n.Group
 	}
-	for _, n := range fleet.Nodes() {
+	for _, n := range fleet.Unusual() {
 		if n.LeavesFor() != "" && n.Closed() {
 			closed[budget(n)]++
 		}

@@ -13,6 +13,8 @@ type rule struct {
 	reason why.Reason
 	atOnce int // how many nodes are replaced at a time; with 0 the rule is off
 	wants  func(*draft.Node) bool
+	// onlyUnusual says that all the nodes that it wants are among [draft.Pool.Unusual].
+	onlyUnusual bool
 	// groups returns those that may take the node's work. With none the node stays.
 	groups func(*draft.Node) []*draft.Group
 	// gapsOnly buys nothing: the work must fit on other busy nodes, also during the drain.

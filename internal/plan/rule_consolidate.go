@@ -12,7 +12,7 @@ import (
 // long as an idle node would wait.
 func consolidate(fleet *draft.Pool, p *Pool) rule {
 	r := rule{
-		reason: why.Underused, atOnce: maxTries, gapsOnly: true,
+		reason: why.Underused, atOnce: maxTries, gapsOnly: true, onlyUnusual: true,
 		wants: func(n *draft.Node) bool {
 			return (n.ClosedFor() == why.Underused || n.Status.Underused && n.Busy() && !n.Closed()) && n.Group.ReadErr == nil
 		},

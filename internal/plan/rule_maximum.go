@@ -11,6 +11,9 @@ import (
 // enforceMaximums marks the nodes that are above a maximum, as after an update or under
 // a schedule. They go without waiting to be idle, but their work still finishes.
 func enforceMaximums(fleet *draft.Pool) {
+	if !slices.ContainsFunc(fleet.Groups(), isOverFull) && fleet.Size() <= fleet.Bounds.Max {
+		return
+	}
 	left, excess, over := make([]int, len(fleet.Groups())), -fleet.Bounds.Max, false
 	for i, g := range fleet.Groups() {
 		left[i] = g.Count((*draft.Node).Sound)
@@ -39,9 +42,14 @@ func enforceMaximums(fleet *draft.Pool) {
 	mark(why.Maximum, func(*draft.Node, int) bool { return excess > 0 })
 }
 
+func isOverFull(g *draft.Group) bool { return g.OwnRoom() < 0 }
+
 // loweredMaximum is the rule for the nodes that are above their group's maximum. Those above
 // the pool's have no rule, as nothing may replace them.
 func loweredMaximum(fleet *draft.Pool, p *Pool) rule {
+	if !slices.ContainsFunc(fleet.Groups(), isOverFull) {
+		return rule{reason: why.GroupMaximum, urgent: true}
+	}
 	return rule{
 		reason: why.GroupMaximum, atOnce: max(p.MaxDraining/3, 1), urgent: true,
 		wants:  func(n *draft.Node) bool { return n.LeavesFor() == why.GroupMaximum && n.Life == draft.Ready },

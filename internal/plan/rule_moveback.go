@@ -9,6 +9,9 @@ import (
 
 // moveBack is the rule for nodes of less preferred groups. No move begins while demand is unmet.
 func moveBack(fleet *draft.Pool, p *Pool, unmet bool) rule {
+	if p.MoveBack == 0 {
+		return rule{reason: why.MoveBack}
+	}
 	return rule{
 		reason: why.MoveBack, atOnce: p.MoveBack,
 		// While its period is paid for, a replacement would only be paid for twice. But one that

@@ -114,7 +114,7 @@ func (s *scene) readPool(words []string) {
 func (s *scene) readGroup(name string, words []string, members string) {
 	config := Group{Name: name, Max: 10, Priority: -len(s.Groups)}
 	g := &draft.Group{Name: name, Saved: s.state.Group(name), HasTemplate: true, Room: provider.Resources{"cpu": 4}}
-	g.Saved.Listed, g.Saved.Nodes, g.Template = true, map[string]*state.Node{}, provider.Template{Cloud: "c", Project: "p", Capacity: g.Room}
+	g.Saved.Listed, g.Saved.Nodes, g.Template = true, state.Records{}, provider.Template{Cloud: "c", Project: "p", Capacity: g.Room}
 	for _, word := range words {
 		switch key, value, _ := strings.Cut(word, "="); key {
 		case "cpus":
@@ -157,6 +157,7 @@ func (s *scene) readGroup(name string, words []string, members string) {
 			}
 		}
 	}
+	seen.Index()
 	s.Groups, s.view.Groups = append(s.Groups, config), append(s.view.Groups, seen)
 	s.fleet.Add(g, nodes)
 }
@@ -201,7 +202,9 @@ func (s *scene) readNode(g *draft.Group, id string, words []string) *draft.Node 
 		}
 	}
 	if s.view.Acted[id] = n.Acted; n.ID != "" && !slices.Contains(words, "unrecorded") {
-		g.Saved.Nodes[id] = new(n.Record)
+		records := g.Saved.Nodes.ByID()
+		records[id] = new(n.Record)
+		g.Saved.Nodes = state.RecordsOf(records)
 	}
 	return n
 }

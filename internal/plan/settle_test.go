@@ -33,7 +33,7 @@ func (s *scene) intend(kind why.Kind) (Action, *state.State) {
 }
 
 func tellSaved(s *state.State) []string {
-	record := fields(*cmp.Or(s.Groups["a"].Nodes["a1"], &state.Node{}), "ClosedAt", "ClosedFor", "Drained", "RemovingAt", "RemovedAt", "RetryAt")
+	record := fields(*cmp.Or(s.Groups["a"].Nodes.Get("a1"), &state.Node{}), "ClosedAt", "ClosedFor", "Drained", "RemovingAt", "RemovedAt", "RetryAt")
 	return slices.Concat([]string{record}, tellOrders(s.Groups["a"]), tellBackoff(s), tellBatch(s))
 }
 

@@ -13,15 +13,15 @@ import (
 
 // shrink marks the unneeded nodes whose time has come, down to the minimums. The first roomToMake
 // of them go without waiting.
-func shrink(fleet *draft.Pool, t Timeouts, roomToMake int, lastPass time.Time) {
+func shrink(fleet *draft.Pool, t Timeouts, roomToMake int, lastPass time.Time, memory *Memory) {
 	trackIdleness(fleet, state.Earlier(lastPass, fleet.SeenAt))
 	if fleet.Blind {
 		return
 	}
 	// Ready nodes go only while enough others are ready. Pending ones are then
 	// withdrawn while enough are ready or coming.
-	markSpares(fleet, spares(fleet, t, func(n *draft.Node) bool { return n.Life == draft.Ready }), (*draft.Node).StaysReady, roomToMake)
-	markSpares(fleet, spares(fleet, t, func(n *draft.Node) bool { return isPending(n) && !n.InDoubt }), (*draft.Node).Stays, 0)
+	markSpares(fleet, spares(fleet, t, memory, fleet.Nodes(), isReady), (*draft.Node).StaysReady, roomToMake)
+	markSpares(fleet, spares(fleet, t, memory, fleet.Unusual(), func(n *draft.Node) bool { return isPending(n) && !n.InDoubt }), (*draft.Node).Stays, 0)
 }
 
 func isPending(n *draft.Node) bool {
@@ -45,35 +45,44 @@ func trackIdleness(fleet *draft.Pool, lastLook time.Time) {
 	}
 }
 
-// A spare is an unneeded node, with when it may go and what it waits for until then.
+// A spare is an unneeded node, with how long it must still stay and what it waits for until then.
 type spare struct {
 	*draft.Node
-	due   time.Time
+	wait  time.Duration
 	waits why.Reason
 	depth int // how many nodes its location has, once the spares before it are gone
 	// These spare the sorting some work.
-	place, tier int
-	cordoned    bool
+	group            *draft.Group
+	place            int
+	cordoned, closed bool
 }
 
 // spares lists the unneeded nodes in the order in which they should go.
-func spares(fleet *draft.Pool, t Timeouts, eligible func(*draft.Node) bool) []*spare {
-	nodes := draft.Those(fleet.Nodes(), func(n *draft.Node) bool { return n.Unneeded() && n.Sound() && eligible(n) })
-	values, spares := make([]spare, len(nodes)), make([]*spare, len(nodes))
-	for i, n := range nodes {
-		s := &values[i]
-		*s, spares[i] = spare{Node: n, due: fleet.Now, place: i, tier: n.Group.Tier(), cordoned: n.Cordoned()}, s
+func spares(fleet *draft.Pool, t Timeouts, memory *Memory, among []*draft.Node, eligible func(*draft.Node) bool) []*spare {
+	nodes := memory.lists.take(len(among))[:0]
+	for _, n := range among {
+		if n.Unneeded() && n.Sound() && eligible(n) {
+			nodes = append(nodes, n)
+		}
+	}
+	values, spares, lookAge, mixed := memory.spares.take(len(nodes)), memory.order.take(len(nodes))[:0], fleet.Now.Sub(fleet.SeenAt), false
+	for _, n := range nodes {
+		s := &values[len(spares)]
+		s.Node, s.group, s.place, s.cordoned, s.closed = n, n.Group, len(spares), n.Cordoned(), n.Closed()
 		// A second order that has lost the race goes at once, unless its first period may be paid for already.
 		lostRace := n.OrderedFor() == why.Hedge && n.Group.Template.BillingPeriod == 0
 		if wait := t.Idle - n.IdleTime(); wait > 0 && !lostRace {
-			s.due, s.waits = state.Later(fleet.SeenAt.Add(wait), fleet.Now), why.IdleTimeout
+			s.wait, s.waits = max(wait-lookAge, 0), why.IdleTimeout
 		}
-		if wait := n.PaidFor(s.due) - t.BillingMargin; wait > 0 && n.Life == draft.Ready {
-			s.due, s.waits = s.due.Add(wait), cmp.Or(s.waits, why.PaidFor)
+		if n.Group.Template.BillingPeriod > 0 && n.Life == draft.Ready {
+			if wait := n.PaidFor(fleet.Now.Add(s.wait)) - t.BillingMargin; wait > 0 {
+				s.wait, s.waits = s.wait+wait, cmp.Or(s.waits, why.PaidFor)
+			}
 		}
+		spares = append(spares, s)
+		mixed = mixed || n.Group != spares[0].Group
 	}
-	slices.SortFunc(spares, (*spare).compare)
-	if !slices.ContainsFunc(spares, func(s *spare) bool { return s.Group != spares[0].Group }) {
+	if slices.SortFunc(spares, (*spare).compare); !mixed {
 		return spares
 	}
 	taken := map[string]int{}
@@ -88,13 +97,22 @@ func spares(fleet *draft.Pool, t Timeouts, eligible func(*draft.Node) bool) []*s
 
 // compare puts first the spare that should go first.
 func (s *spare) compare(other *spare) int {
-	if order := cmp.Or(trueFirst(s.cordoned, other.cordoned), cmp.Compare(other.tier, s.tier), s.due.Compare(other.due)); order != 0 {
-		return order
+	switch g, otherGroup := s.group, other.group; {
+	case s.cordoned != other.cordoned:
+		return trueFirst(s.cordoned, other.cordoned)
+	case g != otherGroup && g.Tier() != otherGroup.Tier():
+		return cmp.Compare(otherGroup.Tier(), g.Tier())
+	case s.wait != other.wait:
+		return cmp.Compare(s.wait, other.wait)
+	case s.closed != other.closed:
+		return trueFirst(s.closed, other.closed)
+	case s.depth != other.depth:
+		return other.depth - s.depth
+	case g != otherGroup:
+		return cmp.Or(cmp.Compare(otherGroup.Losses, g.Losses), cmp.Compare(otherGroup.Template.Price, g.Template.Price), s.place-other.place)
+	default:
+		return s.place - other.place
 	}
-	return cmp.Or(
-		trueFirst(s.Closed(), other.Closed()), cmp.Compare(other.depth, s.depth), cmp.Compare(other.Group.Losses, s.Group.Losses),
-		cmp.Compare(other.Group.Template.Price, s.Group.Template.Price), cmp.Compare(s.place, other.place),
-	)
 }
 
 // markSpares lets spares go while enough nodes that count are left for the minimums.
@@ -102,9 +120,10 @@ func markSpares(fleet *draft.Pool, spares []*spare, counts func(*draft.Node) boo
 	if len(spares) == 0 {
 		return
 	}
-	left, total := make([]int, len(fleet.Groups())), fleet.Count(counts)
+	left, total := make([]int, len(fleet.Groups())), 0
 	for i, g := range fleet.Groups() {
 		left[i] = g.Count(counts)
+		total += left[i]
 	}
 	unproven, probation := onProbation(fleet, counts)
 	inReserve := 0
@@ -125,8 +144,8 @@ func markSpares(fleet *draft.Pool, spares []*spare, counts func(*draft.Node) boo
 			inReserve++
 			fleet.Keep(s.Node, why.Decision{Reason: why.Probation, Until: s.Group.Probation, Detail: "it will count towards the minimum again if it lasts"})
 		default:
-			if unproven > 0 && total-unproven <= fleet.Floor && !s.Group.Template.Spot && !s.Cordoned() && probation.Until.After(s.due) {
-				s.due, s.waits = probation.Until, probation.Reason
+			if unproven > 0 && total-unproven <= fleet.Floor && !s.Group.Template.Spot && !s.Cordoned() && probation.Until.Sub(fleet.Now) > s.wait {
+				s.wait, s.waits = probation.Until.Sub(fleet.Now), probation.Reason
 			}
 			if counts(s.Node) {
 				left[s.Group.Index()]--
@@ -147,7 +166,7 @@ func (s *spare) decide(fleet *draft.Pool, makeRoom bool) {
 	case makeRoom:
 		letGo(fleet, s.Node, why.MakeRoom)
 	default: // it is still the one to go, so a preferred node does not go in its place
-		fleet.Keep(s.Node, why.Decision{Reason: s.waits, Until: s.due})
+		fleet.Keep(s.Node, why.Decision{Reason: s.waits, Until: fleet.Now.Add(s.wait)})
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 func TestShrink(t *testing.T) {
 	const idle = "Ready IdleSince=-10m"
 	makingRoomFor := func(nodes int) func(*scene) []string {
-		return func(s *scene) []string { shrink(s.fleet, s.Timeouts, nodes, now()); return s.outcome() }
+		return func(s *scene) []string { shrink(s.fleet, s.Timeouts, nodes, now(), &Memory{}); return s.outcome() }
 	}
 	check(t, makingRoomFor(0), []row{
 		{"a node goes after the idle timeout", "a: " + idle + ", Ready IdleSince=-9m", "a1 leaves idle; keep a2 idle_timeout until 1m"},
@@ -37,7 +37,7 @@ func TestShrink(t *testing.T) {
 
 func TestTheIdleClock(t *testing.T) {
 	check(t, func(s *scene) []string {
-		shrink(s.fleet, s.Timeouts, 0, now().Add(-time.Minute))
+		shrink(s.fleet, s.Timeouts, 0, now().Add(-time.Minute), &Memory{})
 		return []string{fields(s.fleet.Nodes()[0].Record, "IdleSince", "IdleBefore")}
 	}, []row{
 		{"starts when a node is unneeded", "a: Ready", "IdleSince=0s"},

@@ -12,7 +12,7 @@ import (
 // is broken. Absence alone therefore never makes a node spent. This file has the evidence that does.
 
 // trackUse remembers that a node takes no more work, and adds that to what the workload says of it.
-func (a assessor) trackUse(n *draft.Node) {
+func (a *assessor) trackUse(n *draft.Node) {
 	switch r, singleUse := &n.Record, a.view.SingleUse; {
 	case a.fleet.Blind:
 	case n.Status.Spent:
@@ -37,14 +37,14 @@ func (a assessor) trackUse(n *draft.Node) {
 }
 
 // jobTimedOut reports whether the job that a node had when it dropped out must have ended.
-func (a assessor) jobTimedOut(n *draft.Node) bool {
+func (a *assessor) jobTimedOut(n *draft.Node) bool {
 	since := n.Record.AbsentSince
 	return a.view.JobTimeout > 0 && !since.IsZero() && a.fleet.SeenAt.Sub(since) >= a.view.JobTimeout
 }
 
 // discountUsed keeps a node that has had its job, and has dropped out, from standing in for a minimum.
 // It is no more removable for that: only a ready node goes for being spent.
-func (a assessor) discountUsed(n *draft.Node) {
+func (a *assessor) discountUsed(n *draft.Node) {
 	if a.view.SingleUse && n.Record.Used && (n.Life == draft.Missing || n.Life == draft.Lost) {
 		amend(n).Spent = true
 	}
@@ -57,7 +57,7 @@ func amend(n *draft.Node) *draft.Status {
 }
 
 // calledSpent reports whether the workload says that a node which is no longer listed was spent.
-func (a assessor) calledSpent(id string) bool {
+func (a *assessor) calledSpent(id string) bool {
 	spent, e := a.view.Spent, a.group.Saved.Roster[id]
 	return spent[id] || e.Name != "" && spent[e.Name] || e.ProviderID != "" && spent[e.ProviderID]
 }

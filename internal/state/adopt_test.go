@@ -36,7 +36,7 @@ func TestDiscover(t *testing.T) {
 }
 
 func TestAdopt(t *testing.T) {
-	nodes := func(id string, n Node) Group { return Group{Nodes: map[string]*Node{id: &n}} }
+	nodes := func(id string, n Node) Group { return Group{Nodes: Records{{id, &n}}} }
 	orders := func(o ...Order) Group { return Group{Orders: o} }
 	waits := func(until int) Group { return Group{Facts: Facts{Wait: &expander.Failure{Until: minute(until)}}} }
 	lost := func(at int, times float64) Group {
@@ -49,7 +49,7 @@ func TestAdopt(t *testing.T) {
 		ours, theirs, want Group
 	}{
 		{"a successor replaces memory", Successor, nodes("x", booting), nodes("y", Node{}), nodes("y", Node{})},
-		{"a rival's nodes are added", Rival, nodes("x", Node{}), nodes("y", booting), Group{Nodes: map[string]*Node{"x": {}, "y": &booting}}},
+		{"a rival's nodes are added", Rival, nodes("x", Node{}), nodes("y", booting), Group{Nodes: Records{{"x", &Node{}}, {"y", &booting}}}},
 		{"the absence of an older copy's new node is no news", OlderCopy, Group{}, nodes("y", booting), nodes("y", Node{Ordered: minute(1), Blamed: true})},
 		{"the absence of an older copy's working node is no loss", OlderCopy, Group{}, nodes("y", Node{}), nodes("y", Node{Ending: true})},
 		{"a later failure outweighs a delivery", Rival, Group{Facts: Facts{Delivered: minute(1)}}, suspect, suspect},
@@ -92,7 +92,7 @@ func TestAdoptCountsOnceWhatBothKnow(t *testing.T) {
 }
 
 func TestAWaitFromAClockThatIsAheadKeepsItsLength(t *testing.T) {
-	found := saved(2, 40, Group{Nodes: map[string]*Node{"x": {RetryAt: minute(42)}}})
+	found := saved(2, 40, Group{Nodes: Records{{"x", &Node{RetryAt: minute(42)}}}})
 	got := Rival.Adopt(saved(1, 10, Group{}), found, minute(10))
-	assert.Equal(t, minute(12), got.Groups["a"].Nodes["x"].RetryAt)
+	assert.Equal(t, minute(12), got.Groups["a"].Nodes.Get("x").RetryAt)
 }

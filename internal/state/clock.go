@@ -52,7 +52,7 @@ func (s *State) Rewind(now time.Time) {
 			o := &g.Orders[i]
 			move(&o.Placed, &o.Reached, &o.UnsureSince, &o.RepeatAt)
 		}
-		g.Update(slices.Collect(maps.Keys(g.Nodes)), func(_ string, r *Node) {
+		g.Update(slices.Collect(maps.Keys(g.Nodes.ByID())), func(_ string, r *Node) {
 			move(&r.Ordered, &r.AbsentSince, &r.IdleSince, &r.UnderusedSince, &r.ClosedAt, &r.RemovingAt, &r.RemovedAt, &r.RetryAt, &r.StayUntil)
 		})
 	}

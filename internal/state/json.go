@@ -46,11 +46,6 @@ func (s *State) check() error {
 		if g == nil {
 			return fmt.Errorf("group %q is null", name)
 		}
-		for id, r := range g.Nodes {
-			if r == nil { // null reads as an empty record
-				g.Nodes[id] = &Node{}
-			}
-		}
 		for _, o := range g.Orders {
 			if o.ID == "" || o.Count < 1 || o.Count > MaxNodes || o.Accepted < 0 || o.Accepted > o.Count {
 				return fmt.Errorf("order %q of group %q has %d of %d accepted", o.ID, name, o.Accepted, o.Count)

@@ -164,13 +164,11 @@ func (g *Group) mergeRoster(stored map[string]Entry) {
 	g.Roster = merged
 }
 
-func (g *Group) mergeNodes(stored map[string]*Node, older bool) {
-	if g.Nodes = maps.Clone(g.Nodes); g.Nodes == nil {
-		g.Nodes = map[string]*Node{}
-	}
-	for id, theirs := range stored {
-		ours := new(*cmp.Or(g.Nodes[id], theirs))
-		if g.Nodes[id] == nil {
+func (g *Group) mergeNodes(stored Records, older bool) {
+	merged := g.Nodes.ByID()
+	for _, theirs := range stored {
+		ours := new(*cmp.Or(merged[theirs.ID], theirs.Node))
+		if merged[theirs.ID] == nil {
 			// Its absence is no news.
 			ours.Blamed, ours.Ending = ours.Blamed || older && !ours.Ordered.IsZero(), older && ours.Ordered.IsZero()
 		}
@@ -184,6 +182,7 @@ func (g *Group) mergeNodes(stored map[string]*Node, older bool) {
 		ours.Unproven, ours.Ending = ours.Unproven && theirs.Unproven, ours.Ending || theirs.Ending
 		ours.Used, ours.Done = ours.Used || theirs.Used, ours.Done || theirs.Done
 		ours.ClosedAt, ours.ClosedFor = Later(ours.ClosedAt, theirs.ClosedAt), ""
-		g.Nodes[id] = ours
+		merged[theirs.ID] = ours
 	}
+	g.Nodes = RecordsOf(merged)
 }

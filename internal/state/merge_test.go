@@ -23,8 +23,8 @@ func TestAMergeKeepsAllThatHoldsANodeBack(t *testing.T) {
 		} else {
 			value.Set(reflect.ValueOf(time.Unix(1, 0)))
 		}
-		ours := Group{Nodes: map[string]*Node{"a": {}}}
-		ours.mergeNodes(map[string]*Node{"a": &theirs}, false)
-		assert.Equal(t, theirs, *ours.Nodes["a"], field.Name)
+		ours := Group{Nodes: Records{{"a", &Node{}}}}
+		ours.mergeNodes(Records{{"a", &theirs}}, false)
+		assert.Equal(t, theirs, *ours.Nodes.Get("a"), field.Name)
 	}
 }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"iter"
 	"slices"
 	"time"
 )
@@ -118,12 +117,12 @@ func (g *Group) Order(id string) *Order {
 }
 
 // Members counts the records that belong to each order, by its ID.
-func (g *Group) Members(records iter.Seq2[string, *Node]) map[string]int {
+func (g *Group) Members() map[string]int {
 	if len(g.Orders) == 0 {
 		return nil
 	}
 	members := map[string]int{}
-	for _, r := range records {
+	for _, r := range g.Nodes {
 		if r.Order != "" {
 			members[r.Order]++
 		}

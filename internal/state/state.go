@@ -34,11 +34,10 @@ type State struct {
 type Group struct {
 	Facts
 	Orders []Order `json:"orders,omitempty"`
-	// Nodes are as last listed, by instance ID. Clones share the map and the records, as few passes
-	// change them, so they are replaced and never modified. No record is nil.
-	Nodes map[string]*Node `json:"nodes,omitempty"`
+	// Nodes are as last listed.
+	Nodes Records `json:"nodes,omitempty"`
 	// Roster has the names of the nodes that may still exist, by instance ID, if the pool needs
-	// them once a node is no longer listed. It is shared like Nodes.
+	// them once a node is no longer listed. Clones share it, so it is replaced and never modified.
 	Roster map[string]Entry `json:"roster,omitempty"`
 }
 
@@ -98,12 +97,34 @@ type Losses struct {
 }
 
 // A Node is the record of a machine. It is empty for a busy one, which keeps the state of a large fleet small.
+//
+// Fields of a kind stand together. That leaves no gaps, so two records compare in a few steps.
 type Node struct {
 	Order string `json:"order,omitempty"` // its ID, while that order is remembered
-	// Ordered is set for a node that has been known since it was ordered, until it joins.
-	Ordered time.Time `json:"ordered,omitzero"`
 	// For is the reason for its order, until it joins. It is empty if the scaler knows of no order.
 	For string `json:"for,omitempty"`
+	// ClosedFor has the reason once the node is surely closed.
+	ClosedFor string `json:"closedFor,omitempty"`
+
+	// Ordered is set for a node that has been known since it was ordered, until it joins.
+	Ordered time.Time `json:"ordered,omitzero"`
+	// AbsentSince starts the provisioning timeout, or if the machine is Up the join timeout.
+	AbsentSince time.Time `json:"absentSince,omitzero"`
+	// Idle time is IdleBefore plus the time from IdleSince. While the node cannot be
+	// observed, IdleSince is zero and IdleBefore holds it all.
+	IdleSince  time.Time     `json:"idleSince,omitzero"`
+	IdleBefore time.Duration `json:"idleBefore,omitempty"`
+	// UnderusedSince is since when its work has fitted on other nodes.
+	UnderusedSince time.Time `json:"underusedSince,omitzero"`
+	// ClosedAt is set if the node may be closed.
+	ClosedAt time.Time `json:"closedAt,omitzero"`
+	// RemovingAt is the last removal that may or may not have taken effect, and RemovedAt one that did.
+	RemovingAt time.Time `json:"removingAt,omitzero"`
+	RemovedAt  time.Time `json:"removedAt,omitzero"`
+	RetryAt    time.Time `json:"retryAt,omitzero"`   // after a call for it failed
+	StayUntil  time.Time `json:"stayUntil,omitzero"` // after replacing it was given up
+
+	Up bool `json:"up,omitempty"`
 	// Overdue says that it has taken longer than its group's machines do.
 	Overdue bool `json:"overdue,omitempty"`
 	// Ending says that its end would be no news: it is spent, or its loss has been counted.
@@ -111,33 +132,16 @@ type Node struct {
 	// Used says that it takes no more work, and Done that its last work is known to have ended.
 	Used bool `json:"used,omitempty"`
 	Done bool `json:"done,omitempty"`
-	// AbsentSince starts the provisioning timeout, or if the machine is Up the join timeout.
-	AbsentSince time.Time `json:"absentSince,omitzero"`
-	Up          bool      `json:"up,omitempty"`
 	// Blamed says that its failure has been counted against its group.
 	Blamed bool `json:"blamed,omitempty"`
 	// Unproven is set for a node that was already old when first seen, until it joins.
 	Unproven bool `json:"unproven,omitempty"`
-	// Idle time is IdleBefore plus the time from IdleSince. While the node cannot be
-	// observed, IdleSince is zero and IdleBefore holds it all.
-	IdleSince  time.Time     `json:"idleSince,omitzero"`
-	IdleBefore time.Duration `json:"idleBefore,omitempty"`
-	// UnderusedSince is since when its work has fitted on other nodes.
-	UnderusedSince time.Time `json:"underusedSince,omitzero"`
 	// Moving is set while the node is being replaced.
 	Moving bool `json:"moving,omitempty"`
 	// Drained is set once its work may have been asked to leave, until it is reopened.
 	Drained bool `json:"drained,omitempty"`
-	// ClosedAt is set if the node may be closed, and ClosedFor has the reason once it surely is.
-	ClosedAt  time.Time `json:"closedAt,omitzero"`
-	ClosedFor string    `json:"closedFor,omitempty"`
-	// RemovingAt is the last removal that may or may not have taken effect, and RemovedAt one that did.
-	RemovingAt time.Time `json:"removingAt,omitzero"`
-	RemovedAt  time.Time `json:"removedAt,omitzero"`
 	// ByOthers says that RemovedAt is when the cloud was seen deleting it, unasked.
-	ByOthers  bool      `json:"byOthers,omitempty"`
-	RetryAt   time.Time `json:"retryAt,omitzero"`   // after a call for it failed
-	StayUntil time.Time `json:"stayUntil,omitzero"` // after replacing it was given up
+	ByOthers bool `json:"byOthers,omitempty"`
 }
 
 // RemovedByUs reports whether the cloud has accepted the scaler's removal of the node.
@@ -174,11 +178,9 @@ func (s *State) Equal(other *State) bool {
 	return s.Serial == other.Serial && slices.Equal(s.Backoff, other.Backoff) && maps.Equal(s.Sweeps, other.Sweeps) &&
 		maps.EqualFunc(s.Batches, other.Batches, slices.Equal) && maps.EqualFunc(s.Gone, other.Gone, slices.Equal) &&
 		maps.EqualFunc(s.Groups, other.Groups, func(a, b *Group) bool {
-			return a.equal(b.Facts) && slices.Equal(a.Orders, b.Orders) && maps.EqualFunc(a.Nodes, b.Nodes, sameRecord) && maps.Equal(a.Roster, b.Roster)
+			return a.equal(b.Facts) && slices.Equal(a.Orders, b.Orders) && slices.EqualFunc(a.Nodes, b.Nodes, Record.equal) && maps.Equal(a.Roster, b.Roster)
 		})
 }
-
-func sameRecord(a, b *Node) bool { return a == b || *a == *b }
 
 func (f Facts) equal(other Facts) bool {
 	if f.Wait != nil && other.Wait != nil && *f.Wait == *other.Wait {
@@ -203,20 +205,6 @@ func (g *Group) WaitsUntil() time.Time {
 	return g.Wait.Until
 }
 
-// Update changes the records of those of the nodes that have one.
-func (g *Group) Update(ids []string, change func(id string, n *Node)) {
-	if len(ids) == 0 {
-		return
-	}
-	g.Nodes = maps.Clone(g.Nodes)
-	for _, id := range ids {
-		if record := g.Nodes[id]; record != nil {
-			g.Nodes[id] = new(*record)
-			change(id, g.Nodes[id])
-		}
-	}
-}
-
 // Size is how many nodes the group had, or was about to have, when it was last seen.
 func (g *Group) Size() (n int) {
 	for _, r := range g.Nodes {
@@ -224,7 +212,7 @@ func (g *Group) Size() (n int) {
 			n++
 		}
 	}
-	members := g.Members(maps.All(g.Nodes))
+	members := g.Members()
 	for _, o := range g.Orders {
 		n += max(o.Expected()-members[o.ID], 0)
 	}

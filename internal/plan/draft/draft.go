@@ -41,11 +41,14 @@ type Pool struct {
 	groups        []*Group
 	named         map[string]*Group
 	nodes         []*Node // of all groups, the planned ones last
-	size          int     // towards the maximum
+	unusual       []*Node
+	size          int // towards the maximum
 	inLocation    map[string]int
 	tiers         []int           // by group; nil until first needed
 	noStatus      Status          // that of every planned node
 	kept          map[keepKey]int // indexes into Standing
+	lastKept      keepKey         // nodes that stay for one cause mostly come in a row
+	lastKeptAt    int
 	divisions     map[ruleKey]*division
 	running       map[string][]holding // by tag; nil until first needed
 }
@@ -86,15 +89,32 @@ type Group struct {
 	delivering bool
 }
 
+// Expect spares [Pool.Add] some copying. It takes the number of groups, and memory for two lists of nodes.
+func (p *Pool) Expect(groups int, nodes, unusual []*Node) {
+	p.groups, p.nodes, p.unusual = make([]*Group, 0, groups), nodes[:0], unusual[:0]
+}
+
 // Add gives the pool a group, with the nodes that it has or may have.
 func (p *Pool) Add(g *Group, nodes []*Node) {
 	if p.named == nil {
 		p.named, p.inLocation, p.kept = map[string]*Group{}, map[string]int{}, map[keepKey]int{}
 	}
-	g.pool, g.index, g.nodes, g.size = p, len(p.groups), nodes, g.Assumed+Count(nodes, (*Node).CountsForMax)
+	g.pool, g.index, g.nodes, g.size = p, len(p.groups), nodes, g.Assumed
+	forMinimums := 0
+	for _, n := range nodes {
+		if n.CountsForMax() {
+			g.size++
+		}
+		if n.CountsForMin() {
+			forMinimums++
+		}
+		if !n.isUsual() {
+			p.unusual, g.delivering = append(p.unusual, n), g.delivering || n.IsBooting()
+		}
+	}
 	p.groups, p.named[g.Name], p.nodes, p.size = append(p.groups, g), g, append(p.nodes, nodes...), p.size+g.size
-	p.inLocation[g.Template.Location] += Count(nodes, (*Node).CountsForMin)
-	if g.delivering = slices.ContainsFunc(nodes, (*Node).IsBooting); !g.delivering {
+	p.inLocation[g.Template.Location] += forMinimums
+	if !g.delivering {
 		g.Saved.Sequence = 0 // it is set anew when nodes are next bought from it
 	}
 }
@@ -104,6 +124,15 @@ func (p *Pool) Groups() []*Group { return p.groups }
 
 // Nodes returns the nodes of all groups, the planned ones last.
 func (p *Pool) Nodes() []*Node { return p.nodes }
+
+// Unusual returns the nodes that were found to be anything but ready, open and left alone by all. Most of a
+// fleet is just that, so a step that looks for trouble, or for a change under way, can pass over the rest.
+func (p *Pool) Unusual() []*Node { return p.unusual }
+
+// AnyBooting reports whether a node is on its way or planned.
+func (p *Pool) AnyBooting() bool {
+	return slices.ContainsFunc(p.groups, (*Group).IsAsked)
+}
 
 // Count is how many of the pool's nodes are so.
 func (p *Pool) Count(so func(*Node) bool) int { return Count(p.nodes, so) }
@@ -195,13 +224,16 @@ func (p *Pool) Keep(n *Node, cause why.Decision) {
 		return
 	}
 	n.keptFor = cause.Reason
-	key := keepKey{n.Group, cause.Reason, cause.Detail}
-	if _, ok := p.kept[key]; !ok {
-		p.kept[key] = len(p.Standing)
-		cause.Kind, cause.Group = why.Keep, n.Group.Name
-		p.Say(cause)
+	if key := (keepKey{n.Group, cause.Reason, cause.Detail}); key != p.lastKept {
+		if _, ok := p.kept[key]; !ok {
+			p.kept[key] = len(p.Standing)
+			const usual = 16 // nodes that stay for one cause
+			cause.Kind, cause.Group, cause.Instances = why.Keep, n.Group.Name, make([]string, 0, min(len(n.Group.nodes), usual))
+			p.Say(cause)
+		}
+		p.lastKept, p.lastKeptAt = key, p.kept[key]
 	}
-	d := &p.Standing[p.kept[key]]
+	d := &p.Standing[p.lastKeptAt]
 	d.Instances, d.Count = append(d.Instances, n.ID), d.Count+1
 	if cause.Until.Before(d.Until) {
 		d.Until = cause.Until

@@ -130,6 +130,12 @@ func (n *Node) AllWork() []Request {
 // lingers stays a domain: it will be removed only if its work has found other nodes while it is still there.
 func (n *Node) MoveWork(lingers bool) { n.moved, n.lingers = true, lingers }
 
+func (n *Node) isUsual() bool {
+	s, r := n.Status, &n.Record
+	return n.Life == Ready && n.Instance != nil && n.Instance.State == provider.StateRunning && n.Instance.InterruptAt.IsZero() &&
+		!s.Spent && !s.Cordoned && !s.Underused && s.InterruptAt.IsZero() && r.ClosedAt.IsZero() && r.ClosedFor == "" && r.RemovingAt.IsZero()
+}
+
 func (n *Node) empty() bool { return !n.Busy() && len(n.claims) == 0 }
 
 // Room is what the node offers to work when it is empty.

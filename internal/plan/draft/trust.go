@@ -37,7 +37,7 @@ func byTrust(groups []*Group, buy func([]*Group), useDoubted func()) {
 
 // IsAsked reports whether any node of the group is planned or on its way.
 func (g *Group) IsAsked() bool {
-	return len(g.planned) > 0 || slices.ContainsFunc(g.nodes, (*Node).IsBooting)
+	return len(g.planned) > 0 || g.delivering
 }
 
 func (g *Group) awaitsTest() bool { return g.Trust == Untested && !g.IsAsked() }

@@ -1,0 +1,65 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/nodescale/nodescale/internal/plan/why"
+	"github.com/nodescale/nodescale/internal/state"
+)
+
+// longestQuiet bounds how far ahead schedules and backoffs are looked at.
+const longestQuiet = 15 * time.Minute
+
+// QuietUntil returns a time before which the same views would give the same plan again, with its wake-up
+// one interval later. It is zero unless the fleet is at rest.
+//
+// It lists what is known not to depend on the time, so a field that is added to the state ends the quiet by itself.
+func QuietUntil(in Input, p Plan) time.Time {
+	until := in.Now.Add(longestQuiet)
+	isNews := func(d why.Decision) bool { return d.Kind != why.Keep }
+	if len(p.Actions)+len(p.Failures)+len(p.Skips)+len(p.State.Batches) > 0 || slices.ContainsFunc(p.Standing, isNews) ||
+		len(p.State.Backoff.Forget(until)) != len(p.State.Backoff) {
+		return time.Time{}
+	}
+	for _, g := range p.State.Groups {
+		if len(g.Orders) > 0 || g.Facts != (state.Facts{Listed: true, Turn: g.Turn, Boot: g.Boot, Delivered: g.Delivered, BarredOthers: g.BarredOthers}) {
+			return time.Time{}
+		}
+	}
+	if !p.State.Equal(in.State) {
+		return time.Time{}
+	}
+	for i, pool := range in.Policy.Pools {
+		if pool.Rolls() || len(pool.Windows) > 0 || pool.TellsGone {
+			return time.Time{}
+		}
+		for change := range pool.Schedule.Preview(in.Now, until, pool.baseBounds()) {
+			until = change.At
+			break
+		}
+		for j, g := range pool.Groups {
+			until = groupQuietUntil(pool, &in.Views[i].Groups[j], p.State.Groups[g.Name], in.Now, until)
+		}
+	}
+	return state.Later(until.Add(-in.Policy.Interval), time.Time{})
+}
+
+// groupQuietUntil is when the group's next node will have idled for long enough, or latest if that is sooner.
+func groupQuietUntil(p *Pool, seen *GroupView, saved *state.Group, now, latest time.Time) time.Time {
+	for i := range seen.Instances {
+		if status := &seen.Statuses[i]; p.MoveBack > 0 || status.Underused || !status.InterruptAt.IsZero() || !seen.Instances[i].InterruptAt.IsZero() {
+			return time.Time{}
+		}
+	}
+	for _, r := range saved.Nodes {
+		idle := !r.IdleSince.IsZero()
+		if *r.Node != (state.Node{IdleSince: r.IdleSince}) || idle && seen.Template.BillingPeriod > 0 {
+			return time.Time{}
+		}
+		if idle && r.IdleSince.Add(p.Idle).After(now) {
+			latest = state.Earlier(latest, r.IdleSince.Add(p.Idle))
+		}
+	}
+	return latest
+}
