@@ -49,7 +49,11 @@ func (l *look) addDemand() {
 // copyOf lets a workload reuse its slices while a slow pool is still planned on its last answer.
 func (l *look) copyOf(requests []Request) []draft.Request {
 	if cap(l.running)-len(l.running) < len(requests) { // the statuses so far keep the memory that is full
-		l.running = make([]draft.Request, 0, max(2*cap(l.running), len(l.statuses), len(requests)))
+		all := len(requests)
+		for _, status := range l.demand.Nodes {
+			all += len(status.Running)
+		}
+		l.running = make([]draft.Request, 0, all+all/8)
 	}
 	first := len(l.running)
 	l.running = l.running[:first+len(requests)]

@@ -93,8 +93,9 @@ func (c *cell) cover(first int, least, most []int64) {
 		copy(c.most, most)
 	default:
 		c.first = min(c.first, first)
-		for d := range least {
-			c.least[d], c.most[d] = min(c.least[d], least[d]), max(c.most[d], most[d])
+		ownLeast, ownMost, most := c.least[:len(least)], c.most[:len(least)], most[:len(least)]
+		for d, amount := range least {
+			ownLeast[d], ownMost[d] = min(ownLeast[d], amount), max(ownMost[d], most[d])
 		}
 	}
 }
@@ -114,9 +115,20 @@ func (x *Index) Select(in func(shape int) bool) {
 // Drop takes a shape out.
 func (x *Index) Drop(shape int) {
 	x.in[shape] = false
-	for c := x.leaf[shape]; c != nil; c = c.parent {
+	size := x.sizes[shape]
+	for c := x.leaf[shape]; c != nil && (c.first == shape || c.touches(size)); c = c.parent {
 		x.measure(c)
 	}
+}
+
+// touches reports whether a size may be what sets a bound of the cell. If not, neither the cell nor its parent changes without it.
+func (c *cell) touches(size []int64) bool {
+	for d, amount := range size {
+		if c.least[d] != c.most[d] && (amount == c.least[d] || amount == c.most[d]) {
+			return true
+		}
+	}
+	return false
 }
 
 func (x *Index) measureAll(c *cell) {
