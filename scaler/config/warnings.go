@@ -17,6 +17,7 @@ func (p *Policy) WarningsOnFakes() []Fault { return p.warnings(poolReview.onFake
 func (p *Policy) warnings(particular func(poolReview)) []Fault {
 	r := review{p.newReport(), p}
 	r.unused()
+	r.totals()
 	for i, pl := range p.Pools {
 		v := poolReview{r, pl, i, fmt.Sprintf("pools[%d].", i)}
 		v.choosing()
@@ -40,6 +41,20 @@ func (r review) moot(when bool, because string, paths ...string) {
 	for _, path := range paths {
 		if when && r.policy.gives(path) {
 			r.fault(path, "it has no effect, as %s", because)
+		}
+	}
+}
+
+func (r review) totals() {
+	for _, name := range slices.Sorted(maps.Keys(r.policy.Totals)) {
+		minimums := 0
+		for _, pl := range r.policy.Pools {
+			if slices.Contains(pl.Totals, name) {
+				minimums += pl.Min
+			}
+		}
+		if most := r.policy.Totals[name].Nodes; most > 0 && minimums > most {
+			r.fault(fmt.Sprintf("totals[%.60q].nodes", name), "the minimums of its pools come to %d nodes, so they cannot all be met: raise it, or lower them", minimums)
 		}
 	}
 }

@@ -51,6 +51,7 @@ func TestWhatLooksMeantAndDoesNothingGetsAWarning(t *testing.T) {
 	require.NoError(t, os.WriteFile(configMap, []byte(`data: {priorities: "10: [spot]"}`), 0o600))
 	for want, d := range map[string]doubtful{
 		`p.yaml:3: pacing["api"]: it has no effect, as no pool or group names it`: {top: limit},
+		"the minimums of its pools come to 4 nodes":                               {top: "totals: {all: {nodes: 3}}", pool: "min: 4, totals: [all]"},
 		"it limits nothing": {top: "pacing: {api: {}}", pool: "pacing: api"},
 		"maxBooting: it has no effect, as the limit is only for removals": {top: limit, pool: "removalPacing: api"},
 		"pacing: it has no effect, as every group names another":          {top: "pacing: {a: {maxBooting: 2}, b: {maxBooting: 3}}", pool: "pacing: a", group: "pacing: b"},
