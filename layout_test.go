@@ -51,6 +51,7 @@ func layers() [][]string {
 		{"fake/hetznerapi"},
 		{"fake/openstackapi"},
 		{"fake/gcpapi"},
+		{"fake/ec2api", "golang.org/x/time"},
 		{"internal/gcptest", "google.golang.org/api", "github.com/stretchr/testify"},
 		{"scaler/topology"},
 		{"internal/tally"},

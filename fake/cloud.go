@@ -84,6 +84,12 @@ func (c *Cloud) SetQuota(name string, machines int) {
 // SetListingLag makes listings show the cloud as it was d ago.
 func (c *Cloud) SetListingLag(d time.Duration) { c.do(func(time.Time) { c.listingLag = d }) }
 
+// ListingLag returns what was given to [Cloud.SetListingLag].
+func (c *Cloud) ListingLag() (d time.Duration) {
+	c.read(func(time.Time) { d = c.listingLag })
+	return d
+}
+
 // SetDeleteTime makes a removed machine linger for d, holding its stock and quota.
 func (c *Cloud) SetDeleteTime(d time.Duration) { c.do(func(time.Time) { c.deleteTime = d }) }
 

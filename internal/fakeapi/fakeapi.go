@@ -32,10 +32,13 @@ type Backend struct {
 }
 
 // Record notes a request as "METHOD /path?query".
-func (b *Backend) Record(r *http.Request) {
+func (b *Backend) Record(r *http.Request) { b.RecordAs(r.Method + " " + r.URL.RequestURI()) }
+
+// RecordAs notes a request under a name, for an API whose requests all have one path.
+func (b *Backend) RecordAs(name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.requests = append(b.requests, r.Method+" "+r.URL.RequestURI())
+	b.requests = append(b.requests, name)
 }
 
 // Requests returns what was recorded.
@@ -53,13 +56,19 @@ func (b *Backend) Salt() uint32 { return crc32.ChecksumIEEE([]byte(b.Cloud.Proje
 func (b *Backend) Route(routes *http.ServeMux, writeFault func(http.ResponseWriter, error), handlers map[string]http.HandlerFunc) {
 	for pattern, handler := range handlers {
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if _, err := b.Cloud.Group(anyGroup).Template(r.Context()); err != nil {
+			if err := b.CheckCloud(r.Context()); err != nil {
 				writeFault(w, err)
 				return
 			}
 			handler(w, r)
 		})
 	}
+}
+
+// CheckCloud returns the fault, if any, for a request that concerns no group.
+func (b *Backend) CheckCloud(ctx context.Context) error {
+	_, err := b.Cloud.Group(anyGroup).Template(ctx)
+	return err
 }
 
 // Create makes one machine. It may return both a machine and an error: a lost reply.
