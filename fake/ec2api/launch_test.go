@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/stretchr/testify/assert"
@@ -217,8 +218,10 @@ func TestCredentialsAndPermissionsAreChecked(t *testing.T) {
 	w.api.SetDenied("CreateTags", "TerminateInstances")
 	assert.Equal(t, "403 UnauthorizedOperation", w.refusal(1, tagged("instance", "k", "v")))
 	assert.Equal(t, "403 UnauthorizedOperation", w.terminate(w.launch(1)...))
-	anonymous := func(o *ec2.Options) { o.Credentials = aws.AnonymousCredentials{} }
-	assert.Equal(t, "401 AuthFailure", answer(w.client.DescribeSubnets(t.Context(), nil, anonymous)))
+	stranger := func(o *ec2.Options) {
+		o.Credentials = credentials.NewStaticCredentialsProvider("other-key", "made-up", "")
+	}
+	assert.Equal(t, "401 AuthFailure", answer(w.client.DescribeSubnets(t.Context(), nil, stranger)))
 	assert.Equal(t, "400 InvalidAction", answer(w.client.DescribeVolumes(t.Context(), nil)))
 	w.cloud.Inject(fake.Revoked(time.Time{}, time.Time{}))
 	assert.Equal(t, "401 AuthFailure", w.refusal(1))
