@@ -23,6 +23,9 @@ const (
 	// maxInquiries is how many missing servers one listing asks after. The rest are gone
 	// once a second listing lacks them too.
 	maxInquiries = 10
+	// failureIsNewsFor is how old a server may be that has failed and ended when it is first seen,
+	// and still be shown. An older one was most likely dealt with before a restart.
+	failureIsNewsFor = 5 * time.Minute
 )
 
 // An Account is the servers of one owner. Set its exported fields before use.
@@ -40,11 +43,13 @@ type Account struct {
 	scanner scanner   // guarded by listing
 	expired atomic.Bool
 
+	// growing is held while a group fills an order. It is kept here, since a group may be opened more than once.
+	growing memo.Table[string, memo.Lock]
+	images  memo.Table[string, memo.Latest[string]] // by the key of their query
+
 	mu      sync.Mutex
 	servers map[string]*entry
 	last    listing
-	growing map[string]*memo.Lock // by group: held while an order is filled
-	images  map[string]*image     // by the key of their query
 }
 
 type listing struct {
@@ -62,6 +67,7 @@ type entry struct {
 	expected bool
 	made     time.Time // when we made it, until a listing has had it
 	missed   bool      // the last listing lacked it, and it was not asked after
+	ran      bool      // it has been seen delivered
 	vanished bool
 	removed  time.Time
 }
@@ -76,22 +82,28 @@ func (a *Account) missAgain(id string) (again bool) {
 	return again
 }
 
-// growLock is kept here, since a group may be opened more than once.
-func (a *Account) growLock(group string) *memo.Lock {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.growing == nil {
-		a.growing = map[string]*memo.Lock{}
-	}
-	if a.growing[group] == nil {
-		a.growing[group] = &memo.Lock{}
-	}
-	return a.growing[group]
-}
-
 func (e *entry) fail() {
 	if e.State != provider.StateFailed {
-		e.State, e.Err = provider.StateFailed, providerkit.Vanished()
+		e.State, e.Err = provider.StateFailed, cmp.Or(e.Err, providerkit.Vanished())
+	}
+}
+
+// update takes in what the cloud says of the server now.
+func (e *entry) update(s Server, now time.Time) {
+	switch {
+	case e.Ended: // a stale reply cannot bring it back
+	case e.expected && e.removed.IsZero() && s.State == provider.StateDeleting: // by another hand
+		if e.Ended = s.Ended; e.State != provider.StateFailed {
+			e.Err = s.Err
+		}
+		e.fail()
+	default:
+		if e.ID == "" && s.Ended && now.Sub(s.Created) > failureIsNewsFor {
+			s.State = provider.StateDeleting
+		}
+		e.Server, e.made, e.missed, e.vanished = s, time.Time{}, false, false
+		e.expected = e.expected && s.undelivered()
+		e.ran = e.ran || s.State == provider.StateRunning || s.State == provider.StateStopped
 	}
 }
 
@@ -114,14 +126,18 @@ func (a *Account) entry(id string) *entry {
 	return a.servers[id]
 }
 
-func (a *Account) noteMade(s Server) {
+// Accept notes a server that an order has got. It is shown from now on, whatever listings say.
+func (a *Account) Accept(s Server) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	e := a.entry(s.ID)
 	if e.ID == "" { // a listing that ran meanwhile may know better
 		e.Server, e.made = s, a.Now()
 	}
-	e.expected = e.State == provider.StatePending || e.State == provider.StateFailed
+	if e.State == provider.StateDeleting && e.Err != nil && !e.ran && e.removed.IsZero() {
+		e.fail()
+	}
+	e.expected = e.undelivered()
 }
 
 // noteRemoved needs no more than the ID of a server that was absent.
@@ -142,13 +158,28 @@ func (a *Account) instances(group string) (all []provider.Instance) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for e := range maps.Values(a.servers) {
-		if in := e.Instance; e.Group == group {
-			if !e.removed.IsZero() {
-				in.State, in.Err = provider.StateDeleting, nil
-			}
+		in := e.Instance
+		going := !e.removed.IsZero() || in.State == provider.StateDeleting
+		if going {
+			in.State, in.Err = provider.StateDeleting, nil
+		}
+		if e.Group == group && (!going || !e.Ended) {
 			all = append(all, in)
 		}
 	}
 	slices.SortFunc(all, func(a, b provider.Instance) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
 	return all
+}
+
+// Members returns all that is known of an order's servers, including those that have ended.
+func (g *Group) Members(order string) (members []Server) {
+	a := g.Account
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for e := range maps.Values(a.servers) {
+		if e.Group == g.Name && e.OrderID == order {
+			members = append(members, e.Server)
+		}
+	}
+	return members
 }

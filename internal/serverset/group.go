@@ -11,8 +11,8 @@ import (
 	"github.com/nodescale/nodescale/provider"
 )
 
-// lookUpAge is how long what was looked up holds, and so how soon a new image is used.
-const lookUpAge = 10 * time.Minute
+// LookUpAge is how long what was looked up holds, and so how soon a new image is used.
+const LookUpAge = 10 * time.Minute
 
 // A Group is all of a node group but its template. Set its exported fields before use.
 type Group struct {
@@ -24,6 +24,9 @@ type Group struct {
 	Image    func(ctx context.Context) (ImageQuery, error)
 	Settings providerkit.Settings
 	UserData providerkit.UserData // may be nil
+	// Fill takes the place of Prepare, Image and UserData on a cloud that makes many servers in a
+	// call. It is Grow for an order that is valid, and the group has one call of it at a time.
+	Fill func(ctx context.Context, o provider.Order) (accepted int, err error)
 
 	seen     atomic.Int64 // the last listing that it read
 	maker    memo.Value[Maker]
@@ -50,23 +53,29 @@ func (g *Group) Instances(ctx context.Context) ([]provider.Instance, error) {
 	return g.Account.instances(g.Name), nil
 }
 
-// Grow makes the members that the order lacks, one at a time.
+// Grow makes the members that the order lacks.
 func (g *Group) Grow(ctx context.Context, o provider.Order) (accepted int, err error) {
 	if err := cmp.Or(g.Usable(), providerkit.CheckOrder(o)); err != nil {
 		return 0, err
 	}
-	a := g.Account
-	lock := a.growLock(g.Name)
+	lock := g.Account.growing.At(g.Name)
 	if err := lock.Acquire(ctx); err != nil {
 		return 0, providerkit.NotSent(err)
 	}
 	defer lock.Release()
+	if g.Fill != nil {
+		return g.Fill(ctx, o)
+	}
+	return g.fillSingly(ctx, o)
+}
 
+func (g *Group) fillSingly(ctx context.Context, o provider.Order) (accepted int, err error) {
+	a := g.Account
 	now := a.Now() // whether the order has settled is judged by this, so the listing may be no older
 	unsettled := o.UnsureSince.Add(a.Settle).Sub(now)
-	if last := a.lastListing(); !o.UnsureSince.IsZero() || !last.whole {
-		if _, err := a.refresh(ctx, last.number, now); err != nil {
-			return len(g.members(o)), providerkit.NotSent(err)
+	if !o.UnsureSince.IsZero() || !a.HasListed() {
+		if err := a.ListSince(ctx, now); err != nil {
+			return len(g.members(o)), err
 		}
 	}
 	members := g.members(o)
@@ -74,28 +83,42 @@ func (g *Group) Grow(ctx context.Context, o provider.Order) (accepted int, err e
 		return o.Count, nil
 	}
 	if unsettled > 0 && !a.UniqueNames {
-		return len(members), providerkit.Wait(unsettled, "an earlier attempt at the order may not be listed yet")
+		return len(members), Unsettled(unsettled)
 	}
 
 	accepted = len(members)
-	var slowest time.Duration
+	var pace Pace
 	for member := 1; accepted < o.Count; member++ {
-		name := hostName(g.Name, o.ID, member)
+		name := HostName(g.Name, o.ID, member)
 		if members[name] {
 			continue
 		}
-		// A create that the deadline cuts off has an unknown outcome, which costs far
-		// more than stopping here.
-		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < 3*slowest {
-			return accepted, providerkit.Wait(time.Second, "the deadline leaves no time for another create")
-		}
-		began := time.Now()
-		if err := g.make(ctx, Draft{Name: name, Order: o.ID}); err != nil {
+		if err := pace.Create(ctx, func() error { return g.make(ctx, Draft{Name: name, Order: o.ID}) }); err != nil {
 			return accepted, err
 		}
-		accepted, slowest = accepted+1, max(slowest, time.Since(began))
+		accepted++
 	}
 	return accepted, nil
+}
+
+// Unsettled asks for an order to be repeated after d, when listings will show what it has.
+func Unsettled(d time.Duration) error {
+	return providerkit.Wait(d, "an earlier attempt at the order may not be listed yet")
+}
+
+// A Pace times the creates of one call. The zero value is ready to use.
+type Pace struct{ slowest time.Duration }
+
+// Create calls create, unless the deadline is near. A create that the deadline cuts off has an
+// unknown outcome, which costs far more than stopping here.
+func (p *Pace) Create(ctx context.Context, create func() error) error {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < 3*p.slowest {
+		return providerkit.Wait(time.Second, "the deadline leaves no time for another create")
+	}
+	began := time.Now()
+	err := create()
+	p.slowest = max(p.slowest, time.Since(began))
+	return err
 }
 
 // members returns the names of an order's servers.
@@ -115,17 +138,17 @@ func (g *Group) members(o provider.Order) map[string]bool {
 
 func (g *Group) make(ctx context.Context, d Draft) error {
 	lookedUp := false
-	create, err := g.maker.Get(ctx, g.Account.Now(), lookUpAge, func(ctx context.Context) (Maker, error) {
+	create, err := g.maker.Get(ctx, g.Account.Now(), LookUpAge, func(ctx context.Context) (Maker, error) {
 		lookedUp = true
 		return g.Prepare(ctx)
 	})
 	if err != nil {
 		return providerkit.NotSent(err)
 	}
-	if d.Image, err = g.imageID(ctx, lookUpAge); err != nil {
+	if d.Image, err = g.imageID(ctx, LookUpAge); err != nil {
 		return providerkit.NotSent(err)
 	}
-	d.Revision = g.revisionWith(d.Image)
+	d.Revision = g.RevisionWith(d.Image)
 	if d.UserData, err = g.userData.Call(ctx, g.UserData, d.Name); err != nil {
 		return err
 	}
@@ -138,64 +161,7 @@ func (g *Group) make(ctx context.Context, d Draft) error {
 		}
 	}
 	if err == nil {
-		g.Account.noteMade(s)
+		g.Account.Accept(s)
 	}
 	return err
-}
-
-// Remove deletes the group's servers with the given IDs.
-func (g *Group) Remove(ctx context.Context, ids ...string) error {
-	_, err := g.remove(ctx, ids, false)
-	return err
-}
-
-// Withdraw reads the servers again, and deletes those that are pending or failed.
-func (g *Group) Withdraw(ctx context.Context, ids ...string) (withdrawn []string, err error) {
-	return g.remove(ctx, ids, true)
-}
-
-func (g *Group) remove(ctx context.Context, ids []string, undeliveredOnly bool) (gone []string, err error) {
-	if err := g.Usable(); err != nil {
-		return nil, err
-	}
-	failed := map[string]error{}
-	var halt error // an error that the remaining calls would only meet again
-	for _, id := range ids {
-		removed, err := false, halt
-		if halt == nil {
-			removed, err = g.removeOne(ctx, id, undeliveredOnly)
-		}
-		if removed {
-			gone = append(gone, id)
-		}
-		if err != nil {
-			failed[id] = err
-		}
-		if provider.ScopeOf(err) == provider.ScopeProject || ctx.Err() != nil {
-			halt = err
-		}
-	}
-	return gone, providerkit.RemoveError(failed)
-}
-
-// removeOne reads the server first. Its mark may have changed since any listing.
-func (g *Group) removeOne(ctx context.Context, id string, undeliveredOnly bool) (removed bool, err error) {
-	s, exists, err := g.Account.API.Get(ctx, id)
-	switch {
-	case err != nil:
-		return false, err
-	case !exists:
-		s.ID = id
-	case s.Group != g.Name:
-		return false, providerkit.NotOwned(g.Name)
-	case s.State == provider.StateDeleting:
-	case undeliveredOnly && s.State != provider.StatePending && s.State != provider.StateFailed:
-		return false, nil
-	default:
-		if err := g.Account.API.Delete(ctx, id); err != nil {
-			return false, err
-		}
-	}
-	g.Account.noteRemoved(s)
-	return true, nil
 }

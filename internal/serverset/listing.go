@@ -45,6 +45,17 @@ func (a *Account) refresh(ctx context.Context, seen int, notBefore time.Time) (i
 	return a.last.number, err
 }
 
+// ListSince takes a new listing, which begins no earlier than the given time, for an order.
+func (a *Account) ListSince(ctx context.Context, notBefore time.Time) error {
+	if _, err := a.refresh(ctx, a.lastListing().number, notBefore); err != nil {
+		return providerkit.NotSent(err)
+	}
+	return nil
+}
+
+// HasListed reports whether any listing has worked.
+func (a *Account) HasListed() bool { return a.lastListing().whole }
+
 func (a *Account) lastListing() listing {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -105,7 +116,7 @@ func (a *Account) overdueRemovals(found map[string]Server, began time.Time) (ids
 	defer a.mu.Unlock()
 	for id, e := range a.servers {
 		s, listed := found[id]
-		if listed && s.State != provider.StateDeleting && !e.removed.IsZero() && began.Sub(e.removed) >= deleteShowsWithin {
+		if listed && s.State != provider.StateDeleting && !e.Ended && !e.removed.IsZero() && began.Sub(e.removed) >= deleteShowsWithin {
 			ids = append(ids, id)
 		}
 	}
@@ -137,6 +148,7 @@ func (a *Account) dropAbsent(found map[string]Server, gone map[string]bool, bega
 
 // absorb brings the entries up to date with servers that were just read, and adds the owner's to found.
 func (a *Account) absorb(servers []Server, found map[string]Server) {
+	now := a.Now()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, s := range servers {
@@ -145,13 +157,7 @@ func (a *Account) absorb(servers []Server, found map[string]Server) {
 			continue
 		}
 		found[s.ID] = s
-		e := a.entry(s.ID)
-		if e.expected && e.removed.IsZero() && s.State == provider.StateDeleting { // by another hand
-			e.fail()
-			continue
-		}
-		e.Server, e.made, e.missed, e.vanished = s, time.Time{}, false, false
-		e.expected = e.expected && (s.State == provider.StatePending || s.State == provider.StateFailed)
+		a.entry(s.ID).update(s, now)
 	}
 }
 

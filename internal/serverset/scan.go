@@ -33,8 +33,9 @@ func (s *scanner) affordsListing() bool { return s.allowance.left() >= max(s.pag
 // look needs the lock for listing.
 func (a *Account) look(ctx context.Context, now time.Time) error {
 	s := &a.scanner
-	mustFinish := s.pages <= 1 // there is nothing to fall back on, or nothing cheaper
-	fresh := s.scan == nil || !s.scan.cutShort && (mustFinish || s.affordsListing())
+	sorted, sorts := a.API.(Sorter)
+	mustFinish := s.pages <= 1 || !sorts // there is nothing to fall back on, or nothing cheaper
+	fresh := s.scan == nil || !sorts || !s.scan.cutShort && (mustFinish || s.affordsListing())
 	if fresh {
 		s.scan = &scan{began: now, next: a.API.List(), found: map[string]Server{}}
 	}
@@ -45,7 +46,7 @@ func (a *Account) look(ctx context.Context, now time.Time) error {
 	}
 	finished, late := s.scan.next == nil, !inTime()
 	if err == nil && (!fresh || !finished) {
-		err = a.readNewest(ctx, now)
+		err = a.readNewest(ctx, sorted.Newest(), now)
 	}
 	if err == nil && finished {
 		err = a.conclude(ctx, s.scan.found, s.scan.began)
@@ -85,13 +86,13 @@ func (a *Account) readPage(ctx context.Context) error {
 }
 
 // readNewest reads back to the servers that an earlier look must have shown.
-func (a *Account) readNewest(ctx context.Context, now time.Time) error {
+func (a *Account) readNewest(ctx context.Context, read Pager, now time.Time) error {
 	s := &a.scanner
 	if s.lookedAt.IsZero() { // the first listing, which has all that is older, is still under way
 		s.lookedAt = s.scan.began
 	}
 	shownBefore := func(server Server) bool { return server.Created.Before(s.lookedAt.Add(-a.Settle)) }
-	for read := a.API.Newest(); read != nil; {
+	for read != nil {
 		servers, next, err := read(ctx)
 		if err != nil {
 			return err

@@ -23,10 +23,18 @@ const (
 // RevisionKey is written beside the mark, and says what a server was made from.
 const RevisionKey = "nodescale-revision"
 
-// A Server is an instance and whose it is.
+// A Server is an instance and whose it is. One that is deleting may have an Err, which is its
+// failure if it turns out never to have been delivered.
 type Server struct {
 	provider.Instance
 	Group string // empty unless it belongs to the account's owner
+	// Ended says that the server is gone, and the cloud lists only its record. Its state is
+	// failed, or else deleting.
+	Ended bool
+}
+
+func (s Server) undelivered() bool {
+	return s.State == provider.StatePending || s.State == provider.StateFailed
 }
 
 // An API is one cloud's calls. Its errors are classified and hold no secret.
@@ -34,12 +42,28 @@ type API interface {
 	// List begins a listing of at least the owner's servers. Its pages may be read minutes
 	// apart, so a delete between two of them must hide no other server.
 	List() Pager
-	// Newest begins a listing of the same servers that has the newest first.
-	Newest() Pager
 	// Get reads one server afresh, whoever owns it.
 	Get(ctx context.Context, id string) (s Server, found bool, err error)
+}
+
+// A Sorter is an API that can list by age, which lets a large fleet be read a part at a time.
+type Sorter interface {
+	// Newest begins a listing of the same servers as List that has the newest first.
+	Newest() Pager
+}
+
+// A Deleter is an API that deletes one server in a call. An API is this or a [BatchDeleter].
+type Deleter interface {
 	// Delete succeeds for a server that is already gone.
 	Delete(ctx context.Context, id string) error
+}
+
+// A BatchDeleter is an API that reads and deletes many servers in a call. Its reads may lag.
+type BatchDeleter interface {
+	// GetAll is Get for many servers. It returns those that it finds.
+	GetAll(ctx context.Context, ids []string) ([]Server, error)
+	// DeleteAll returns the causes, by ID, for the servers that may not be gone.
+	DeleteAll(ctx context.Context, servers []Server) (failed map[string]error)
 }
 
 // A Pager reads one page of a listing, and returns the pager of the next page, or nil after the
@@ -68,8 +92,8 @@ func CheckName(field, name string) error {
 	return nil
 }
 
-// hostName is the same for every attempt at an order's member, and is valid as a node name.
-func hostName(group, order string, member int) string {
+// HostName is the same for every attempt at an order's member, and is valid as a node name.
+func HostName(group, order string, member int) string {
 	const longest = 63
 	suffix := fmt.Sprintf("-%s-%d", order, member)
 	prefix := strings.NewReplacer(".", "-", "_", "-").Replace(strings.ToLower(group))

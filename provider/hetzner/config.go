@@ -3,7 +3,6 @@ package hetzner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -64,28 +63,23 @@ type GroupConfig struct {
 }
 
 func (c GroupConfig) check() error {
-	faults := []error{serverset.CheckName("name", c.Name), providerkit.CheckTraits(c.Node)}
-	fault := func(wrong bool, format string, args ...any) {
-		if wrong {
-			faults = append(faults, fmt.Errorf(format, args...))
-		}
-	}
-	fault(c.ServerType == "", `ServerType is empty: give one, such as "ccx23"`)
-	fault(c.Location == "", `Location is empty: give one, such as "nbg1"`)
-	fault((c.Image == "") == (c.ImageSelector == ""), "it needs exactly one of Image and ImageSelector: give a name, an ID or a label selector")
-	fault(len(c.Networks) > maxNetworks, "it has %d networks: a server can have %d", len(c.Networks), maxNetworks)
-	fault(len(c.Firewalls) > maxFirewalls, "it has %d firewalls: a server can have %d", len(c.Firewalls), maxFirewalls)
-	fault(slices.Contains(slices.Concat(c.SSHKeys, c.Networks, c.Firewalls), ""), "an SSH key, network or firewall is empty: give its name or ID")
-	fault(c.NoPublicIPv4 && c.NoPublicIPv6 && len(c.Networks) == 0, "its servers could not be reached: give them a network or a public IP")
+	faults := providerkit.Faults{serverset.CheckName("name", c.Name), providerkit.CheckTraits(c.Node)}
+	faults.AddIf(c.ServerType == "", `ServerType is empty: give one, such as "ccx23"`)
+	faults.AddIf(c.Location == "", `Location is empty: give one, such as "nbg1"`)
+	faults.AddIf((c.Image == "") == (c.ImageSelector == ""), "it needs exactly one of Image and ImageSelector: give a name, an ID or a label selector")
+	faults.AddIf(len(c.Networks) > maxNetworks, "it has %d networks: a server can have %d", len(c.Networks), maxNetworks)
+	faults.AddIf(len(c.Firewalls) > maxFirewalls, "it has %d firewalls: a server can have %d", len(c.Firewalls), maxFirewalls)
+	faults.AddIf(slices.Contains(slices.Concat(c.SSHKeys, c.Networks, c.Firewalls), ""), "an SSH key, network or firewall is empty: give its name or ID")
+	faults.AddIf(c.NoPublicIPv4 && c.NoPublicIPv6 && len(c.Networks) == 0, "its servers could not be reached: give them a network or a public IP")
 	if c.Subnet != "" {
 		ipRange, err := netip.ParsePrefix(c.Subnet)
-		fault(err != nil || !ipRange.Addr().Is4() || ipRange != ipRange.Masked(), `Subnet %.60q is not valid: give its IP range, such as "10.0.2.0/24"`, c.Subnet)
-		fault(len(c.Networks) == 0, "it has a Subnet and no Networks: name the network that the subnet is in")
+		faults.AddIf(err != nil || !ipRange.Addr().Is4() || ipRange != ipRange.Masked(), `Subnet %.60q is not valid: give its IP range, such as "10.0.2.0/24"`, c.Subnet)
+		faults.AddIf(len(c.Networks) == 0, "it has a Subnet and no Networks: name the network that the subnet is in")
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
 		_, err := hcloud.ValidateResourceLabels(map[string]any{key: c.Labels[key]})
-		fault(err != nil, "label %q is not valid: use up to 63 letters, digits, '.', '_' or '-' in its name and value", key)
-		fault(strings.HasPrefix(key, "nodescale-") || strings.HasPrefix(key, "hetzner.cloud/"), "label %q has a reserved prefix: rename it", key)
+		faults.AddIf(err != nil, "label %q is not valid: use up to 63 letters, digits, '.', '_' or '-' in its name and value", key)
+		faults.AddIf(strings.HasPrefix(key, "nodescale-") || strings.HasPrefix(key, "hetzner.cloud/"), "label %q has a reserved prefix: rename it", key)
 	}
 	return errors.Join(faults...)
 }

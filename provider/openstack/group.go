@@ -44,21 +44,16 @@ type GroupConfig struct {
 }
 
 func (c GroupConfig) check() error {
-	faults := []error{serverset.CheckName("name", c.Name), providerkit.CheckTraits(c.Node)}
-	fault := func(wrong bool, format string, args ...any) {
-		if wrong {
-			faults = append(faults, fmt.Errorf(format, args...))
-		}
-	}
-	fault(c.Flavor == "", "Flavor is empty: give its name or ID")
-	fault(c.Image == "", "Image is empty: give its name or ID")
-	fault(len(c.Networks) == 0, "Networks is empty: give at least one, by name or ID")
-	fault(slices.Contains(slices.Concat(c.Networks, c.SecurityGroups), ""), "a network or security group is empty: give its name or ID")
-	fault(c.BootVolumeGB < 0 || c.BootVolumeGB == 0 && c.BootVolumeType != "", "BootVolumeGB is %d: give the size of the boot volume", c.BootVolumeGB)
+	faults := providerkit.Faults{serverset.CheckName("name", c.Name), providerkit.CheckTraits(c.Node)}
+	faults.AddIf(c.Flavor == "", "Flavor is empty: give its name or ID")
+	faults.AddIf(c.Image == "", "Image is empty: give its name or ID")
+	faults.AddIf(len(c.Networks) == 0, "Networks is empty: give at least one, by name or ID")
+	faults.AddIf(slices.Contains(slices.Concat(c.Networks, c.SecurityGroups), ""), "a network or security group is empty: give its name or ID")
+	faults.AddIf(c.BootVolumeGB < 0 || c.BootVolumeGB == 0 && c.BootVolumeType != "", "BootVolumeGB is %d: give the size of the boot volume", c.BootVolumeGB)
 	validKey := regexp.MustCompile(`^[a-zA-Z0-9_:. -]{1,255}$`)
 	for _, key := range slices.Sorted(maps.Keys(c.Metadata)) {
-		fault(!validKey.MatchString(key), "metadata key %.60q is not valid: use letters, digits, spaces and - _ : . (Nova takes no slash)", key)
-		fault(len([]rune(c.Metadata[key])) > 255, "the value of metadata key %.60q is too long: Nova takes 255 characters", key)
+		faults.AddIf(!validKey.MatchString(key), "metadata key %.60q is not valid: use letters, digits, spaces and - _ : . (Nova takes no slash)", key)
+		faults.AddIf(len([]rune(c.Metadata[key])) > 255, "the value of metadata key %.60q is too long: Nova takes 255 characters", key)
 	}
 	return errors.Join(faults...)
 }
