@@ -49,7 +49,9 @@ type NodeGroup interface {
 	// It succeeds for IDs that are absent or already being deleted. It refuses
 	// instances that the group does not own, and refuses when the cloud might
 	// choose another victim, as during a rollout. A [*RemoveError] says which
-	// IDs failed; after any other error, none is known to be gone.
+	// IDs failed; after any other error, none is known to be gone. An instance
+	// that is too new for the cloud to find is not absent: it fails with
+	// [ClassConflict] and a RetryAfter.
 	Remove(ctx context.Context, ids ...string) error
 }
 
@@ -71,6 +73,7 @@ type Order struct {
 	ID    string
 	Count int
 	// UnsureSince is the time of the last attempt whose outcome is unknown. It
-	// is zero on a first attempt.
+	// is zero on a first attempt. A caller that repeats an order after a restart
+	// sets it to the time of the last attempt, whatever the outcome was.
 	UnsureSince time.Time
 }

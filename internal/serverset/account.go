@@ -50,6 +50,7 @@ type Account struct {
 	mu      sync.Mutex
 	servers map[string]*entry
 	last    listing
+	unfound map[string]unfound // by ID
 }
 
 type listing struct {

@@ -50,6 +50,7 @@ func (g *Group) Instances(ctx context.Context) ([]provider.Instance, error) {
 	if g.seen.Store(int64(number)); err != nil {
 		return nil, err
 	}
+	g.removeLatecomers(ctx)
 	return g.Account.instances(g.Name), nil
 }
 

@@ -95,8 +95,11 @@ func (r *removal) together(ctx context.Context, api BatchDeleter, ids []string) 
 	}
 	var victims []Server
 	for _, id := range ids {
-		if s, exists := servers[id]; r.needsDelete(id, s, exists) {
+		s, exists := servers[id]
+		if r.needsDelete(id, s, exists) {
 			victims = append(victims, s)
+		} else if !exists && !r.undeliveredOnly {
+			r.Account.noteUnfound(id, r.Name)
 		}
 	}
 	maps.Copy(r.failed, api.DeleteAll(ctx, victims))

@@ -10,8 +10,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
@@ -23,10 +21,13 @@ import (
 // The codes that more than classification depends on.
 const (
 	subnetFull      = "InsufficientFreeAddressesInSubnet"
+	volumesFull     = "VolumeLimitExceeded"
 	tokenMismatch   = "IdempotentParameterMismatch"
 	tokenTerminated = "IdempotentInstanceTerminated"
 	instanceUnknown = "InvalidInstanceID.NotFound"
 )
+
+func isUsedToken(code string) bool { return code == tokenMismatch || code == tokenTerminated }
 
 // Classify turns any error of the SDK, however it is wrapped, into a [*provider.Error] whose text
 // holds no credential. A code that it does not know is judged by its form, and then by the HTTP
@@ -94,7 +95,7 @@ func classifyReply(code, message string, status int) *provider.Error {
 	var known bool
 	if e.Class, e.Scope, known = classOf(code); known {
 		// The status says nothing here: a stockout is a 500. A token's conflict means that an earlier call did something.
-		e.Refused = e.Class != provider.ClassTransient && code != tokenMismatch && code != tokenTerminated
+		e.Refused = e.Class != provider.ClassTransient && !isUsedToken(code)
 	} else {
 		e.Class, e.Scope = guessClass(code, status)
 		e.Refused = status/100 == 4 && status != http.StatusRequestTimeout
@@ -104,7 +105,7 @@ func classifyReply(code, message string, status int) *provider.Error {
 		if id := regexp.MustCompile(`subnet-[0-9a-f]+`).FindString(message); id != "" {
 			e.Limit = subnetLimit(id)
 		}
-	case "VolumeLimitExceeded":
+	case volumesFull:
 		e.Limit = volumeLimit
 	case "OperationNotPermitted":
 		if e.RetryAfter = serverset.ProtectedFor; !strings.Contains(message, "terminat") { // it is not about protection
@@ -124,7 +125,7 @@ func classOf(code string) (class provider.Class, scope provider.Scope, known boo
 		return provider.ClassCapacity, provider.ScopeTypeLocation, true
 	case "ReservationCapacityExceeded", "InsufficientHostCapacity", "InsufficientReservedInstanceCapacity", "InsufficientVolumeCapacity", "SpotMaxPriceTooLow":
 		return provider.ClassCapacity, provider.ScopeGroup, true
-	case "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded", "InstanceLimitExceeded", "VolumeLimitExceeded":
+	case "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded", "InstanceLimitExceeded", volumesFull:
 		return provider.ClassQuota, provider.ScopeLocation, true
 	case subnetFull:
 		return provider.ClassQuota, provider.ScopeGroup, true
@@ -172,35 +173,9 @@ func guessClass(code string, status int) (provider.Class, provider.Scope) {
 	}
 }
 
-// classifyEnd says why an instance was terminated. Failed says that it cannot have been delivered.
-func classifyEnd(reason *types.StateReason) (failed bool, cause error) {
-	if reason == nil {
-		return false, providerkit.Vanished()
-	}
-	// The code can blame the server while the message begins with the real cause.
-	code, message := aws.ToString(reason.Code), aws.ToString(reason.Message)
-	if prefix, rest, _ := strings.Cut(message, ":"); strings.HasPrefix(prefix, "Client.") || strings.HasPrefix(prefix, "Server.") {
-		code, message = prefix, strings.TrimSpace(rest)
-	}
-	side, name, _ := strings.Cut(code, ".")
-	e := classifyReply(name, message, 0)
-	e.Code, e.Message, e.Refused, e.RetryAfter = redact(code), "EC2 terminated the instance: "+redact(message), false, 0
-	switch {
-	case name == "SpotInstanceTermination":
-		return false, e
-	case side == "Client" && name == "InternalError":
-		e.Class, e.Message = provider.ClassInvalidConfig, e.Message+"; check that the launch may use the KMS key of its disks"
-	case name == "InternalError":
-		e.Scope = provider.ScopeInstance
-	case e.Class == provider.ClassUnknown: // a person, the machine itself, or something new
-		e.Class, e.Scope = provider.ClassTransient, provider.ScopeInstance
-		return false, e
-	}
-	return true, e
-}
+// credential matches access key IDs, signatures and session tokens, which the reply to a bad signature quotes.
+var credential = regexp.MustCompile(`\b(AKIA|ASIA)[A-Z0-9]{12,}|(?i:x-amz-security-token[:=]|signature=)\S+|[A-Za-z0-9+/=_-]{100,}`)
 
-// redact takes out access key IDs, signatures and session tokens, which the reply to a bad signature quotes.
 func redact(text string) string {
-	secrets := regexp.MustCompile(`\b(AKIA|ASIA)[A-Z0-9]{12,}|(?i:x-amz-security-token[:=]|signature=)\S+|[A-Za-z0-9+/=_-]{100,}`)
-	return providerkit.Clip(secrets.ReplaceAllString(text, "[redacted]"))
+	return providerkit.Clip(credential.ReplaceAllString(text, "[redacted]"))
 }

@@ -12,6 +12,7 @@ package ec2
 //     or says that the token is used, which starts a longer wait.
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -60,7 +61,7 @@ func (a *attempt) repeatOpen(ctx context.Context) error {
 	switch _, err := a.send(ctx, l); {
 	case err == nil:
 		a.doubt, a.accounted = time.Time{}, a.asked.UnsureSince // all else was settled before it was first sent
-	case a.claimed[l.token].IsZero():
+	case !a.claimed[l.token]:
 		return err
 	}
 	return nil
@@ -134,15 +135,18 @@ func (a *attempt) launchRest(ctx context.Context) error {
 func (a *attempt) freeToken() (string, error) {
 	for {
 		token := a.nextToken()
-		since, claimed := a.claimed[token]
-		if !claimed {
+		if !a.claimed[token] {
 			return token, nil
 		}
-		if wait := since.Add(a.group.account.longestLag()).Sub(a.began); wait > 0 {
+		if wait := a.claimsSettleIn(); wait > 0 {
 			return "", serverset.Unsettled(min(wait, a.group.account.servers.Settle))
 		}
 		a.spent[token] = true
 	}
+}
+
+func (a *attempt) claimsSettleIn() time.Duration {
+	return a.claimedSince.Add(a.group.account.longestLag()).Sub(a.began)
 }
 
 func (a *attempt) launch(ctx context.Context, token string, count int) (err error) {
@@ -176,13 +180,16 @@ func (a *attempt) send(ctx context.Context, l *launch) (got int, err error) {
 		for _, s := range made {
 			a.adopt(s)
 		}
-	case e.Code == tokenMismatch || e.Code == tokenTerminated:
-		a.claimed[l.token] = now
+	case isUsedToken(e.Code):
+		a.claimed[l.token], a.claimedSince = true, cmp.Or(a.claimedSince, now)
 		e.RetryAfter, e.Message = 5*time.Second, "an earlier attempt at the order reached EC2, and what it launched may not be listed yet: "+e.Message
 		return 0, &e
 	case !e.Refused:
 		a.open, l.sent, l.inDoubt = l, now, true
 		a.doubtUntil(now)
+		if !a.claimedSince.IsZero() {
+			a.claimedSince = now
+		}
 	case l.inDoubt || !judgesRequest(e):
 		a.open = l
 	default:
@@ -197,9 +204,12 @@ func judgesRequest(e provider.Error) bool {
 	return e.Class == provider.ClassCapacity || e.Class == provider.ClassQuota || e.Class == provider.ClassInvalidConfig
 }
 
-// mayAskOtherwise reports whether a refused launch might work if it were smaller, or of a newer version.
+// mayAskOtherwise reports whether a refused launch might work with the next token, if it were
+// smaller, or if it were of a newer version.
 func (a *attempt) mayAskOtherwise(ctx context.Context, e provider.Error, count int) bool {
 	switch g := a.group; {
+	case isUsedToken(e.Code):
+		return a.claimsSettleIn() <= 0
 	case !e.Refused:
 		return false
 	case e.Class == provider.ClassQuota:

@@ -23,9 +23,11 @@ type order struct {
 	touched time.Time         // by the last attempt
 	members map[string]string // the names of all that it has ever had, by ID
 
-	open    *launch              // sent, with no answer that settles it
-	spent   map[string]bool      // tokens that will launch nothing more
-	claimed map[string]time.Time // tokens that EC2 says are used, and since when we have known that
+	open    *launch         // sent, with no answer that settles it
+	spent   map[string]bool // tokens that will launch nothing more
+	claimed map[string]bool // tokens that EC2 says are used, by calls whose outcome we do not know
+	// claimedSince is a time by which all such calls had been made, or zero.
+	claimedSince time.Time
 
 	doubt     time.Time // the last time at which it may have got members that are not known
 	accounted time.Time // the last UnsureSince that has been cleared up
@@ -41,7 +43,7 @@ func (g *Group) order(id string, now time.Time) *order {
 	if (*all)[id] == nil {
 		(*all)[id] = &order{
 			seed:    fmt.Sprintf("%s %s %s", g.account.owner, g.config.Name, id),
-			members: map[string]string{}, spent: map[string]bool{}, claimed: map[string]time.Time{},
+			members: map[string]string{}, spent: map[string]bool{}, claimed: map[string]bool{},
 		}
 	}
 	(*all)[id].touched = now

@@ -47,9 +47,14 @@ func TestContract(t *testing.T) {
 					LimitStock:   func(_ provider.NodeGroup, n int) { machines.SetStock(n) },
 					BreakListing: func(provider.NodeGroup) { w.cloud.Inject(fake.Throttle(fake.OpList, 0)) },
 					Vanish:       func(string) { w.cloud.Preempt(w.api.Servers()[0].Machine) },
-					Revise:       func(provider.NodeGroup) { addImage() },
-					Leftovers:    w.cloud.Inventory,
-					Secrets:      []string{hetznerapi.Token[:32], hetznerapi.RootPassword},
+					Protect: func(id string, protected bool) {
+						number, err := strconv.ParseInt(id, 10, 64)
+						require.NoError(t, err)
+						w.api.Protect(number, protected)
+					},
+					Revise:    func(provider.NodeGroup) { addImage() },
+					Leftovers: w.cloud.Inventory,
+					Secrets:   []string{hetznerapi.Token[:32], hetznerapi.RootPassword},
 				}
 			})
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nodescale/nodescale/provider"
 )
@@ -69,6 +70,32 @@ func checkVanishedMember(ctx context.Context, t *trial, g provider.NodeGroup) er
 	}
 	_, err = t.expect(ctx, g, 0, "once the failed member is removed")
 	return err
+}
+
+func checkInterruptionNotice(ctx context.Context, t *trial, g provider.NodeGroup) error {
+	if t.Interrupt == nil {
+		return notStaged("Subject.Interrupt")
+	}
+	both, err := t.boot(ctx, g, 2)
+	if err != nil {
+		return err
+	}
+	doomed, announced := both[0].ID, t.Now()
+	t.Interrupt(doomed)
+	if g, err = t.open(owner, groupName); err != nil { // a notice must not depend on memory
+		return err
+	}
+	hasNotice := func(in provider.Instance) bool { return !in.InterruptAt.IsZero() }
+	l, err := t.await(ctx, g, "a notice in InterruptAt", func(l listing) bool { return slices.ContainsFunc(l, hasNotice) })
+	if err != nil {
+		return err
+	}
+	for _, in := range l {
+		if hasNotice(in) && (in.ID != doomed || !in.InterruptAt.After(announced)) {
+			return fmt.Errorf("at %v the cloud said that it would take %s later, but %s has the time %v", announced, doomed, in.ID, in.InterruptAt)
+		}
+	}
+	return nil
 }
 
 func checkBrokenListing(ctx context.Context, t *trial, g provider.NodeGroup) error {

@@ -101,6 +101,30 @@ func checkLostReply(ctx context.Context, t *trial, g provider.NodeGroup) error {
 	return t.repeat(ctx, g, order)
 }
 
+// checkLostShortOrder loses the one reply that says how many were made, so that neither none nor
+// all is the right guess.
+func checkLostShortOrder(ctx context.Context, t *trial, g provider.NodeGroup) error {
+	if t.LoseReply == nil || t.LimitStock == nil {
+		return notStaged("Subject.LoseReply and Subject.LimitStock")
+	}
+	order := newOrder(3)
+	t.LimitStock(g, 1)
+	t.LoseReply(g)
+	_, err := g.Grow(ctx, order)
+	_ = t.screen(err) // the lost reply check judges the answer
+	order.UnsureSince = t.Now()
+	if g, err = t.open(owner, groupName); err != nil {
+		return err
+	}
+	t.LimitStock(g, order.Count+1) // room for one too many
+	if err := t.grow(ctx, g, order); err != nil {
+		return err
+	}
+	t.Sleep(t.Settle)
+	_, err = t.expect(ctx, g, order.Count, "once the repeat had settled")
+	return err
+}
+
 func (t *trial) repeat(ctx context.Context, g provider.NodeGroup, o provider.Order) error {
 	if err := t.grow(ctx, g, o); err != nil {
 		return err

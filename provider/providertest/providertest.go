@@ -41,6 +41,10 @@ type Subject struct {
 	Silent bool
 	// Vanish makes an undelivered machine disappear behind the provider's back.
 	Vanish func(id string)
+	// Interrupt makes the cloud announce that it will take a running machine, a minute or more from now.
+	Interrupt func(id string)
+	// Protect sets whether the cloud refuses to delete a machine.
+	Protect func(id string, protected bool)
 	// BreakListing makes the group's next listing fail; on a cloud that pages, after the first page.
 	BreakListing func(g provider.NodeGroup)
 	// Revise changes, in the cloud, what the group's new machines are made from, such as its image.
@@ -70,7 +74,7 @@ func Run(t *testing.T, newSubject func(t *testing.T) Subject) {
 }
 
 // Check is [Run] without package testing. It returns every breach that it found,
-// each under the name of its check.
+// each under the name of its check. Unlike Run, it works inside a bubble of testing/synctest.
 func Check(ctx context.Context, newSubject func() Subject) error {
 	var breaches []error
 	for _, c := range checks() {
@@ -99,12 +103,15 @@ func checks() []check {
 		{"repeated order", checkRepeatedOrder},
 		{"repeat after restart", checkRepeatAfterRestart},
 		{"lost reply", checkLostReply},
+		{"lost reply to a short order", checkLostShortOrder},
 		{"concurrent orders", checkConcurrentOrders},
 		{"named victims", checkNamedVictims},
 		{"ownership", checkOwnership},
+		{"protected machine", checkProtectedMachine},
 		{"stockout", checkStockout},
 		{"withdraw", checkWithdraw},
 		{"vanished member", checkVanishedMember},
+		{"interruption notice", checkInterruptionNotice},
 		{"broken listing", checkBrokenListing},
 		{"ended context", checkEndedContext},
 	}

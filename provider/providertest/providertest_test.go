@@ -33,6 +33,8 @@ type mutant struct {
 	withdraw func(ctx, mutant, []string) ([]string, error)
 	template func(provider.Template) provider.Template
 	shortage fake.Shortage
+	// protected is shared by all values of one subject.
+	protected map[string]bool
 }
 
 func (m mutant) Template(ctx ctx) (provider.Template, error) {
@@ -62,6 +64,10 @@ func (m mutant) Remove(ctx ctx, ids ...string) error {
 	if m.remove != nil {
 		return m.remove(ctx, m, ids)
 	}
+	if i := slices.IndexFunc(ids, func(id string) bool { return m.protected[id] }); i >= 0 {
+		refusal := &provider.RemoveError{Failed: map[string]error{ids[i]: provider.ClassConflict}}
+		return errors.Join(refusal, m.Group.Remove(ctx, slices.Concat(ids[:i], ids[i+1:])...))
+	}
 	return m.Group.Remove(ctx, ids...)
 }
 
@@ -76,6 +82,7 @@ func (m mutant) subject() providertest.Subject {
 	clock := fake.NewClock(time.Unix(1e9, 0))
 	m.cloud = fake.NewCloud(fake.WithClock(clock), fake.WithDuplicateNames())
 	m.cloud.SetListingLag(30 * time.Second)
+	m.protected = map[string]bool{}
 	if m.open == nil {
 		m.open = (*fake.Cloud).OwnedGroup
 	}
@@ -91,6 +98,8 @@ func (m mutant) subject() providertest.Subject {
 		BreakListing: func(provider.NodeGroup) { m.cloud.Inject(fake.Fault{Op: fake.OpList, Times: 1}) },
 		LimitStock:   func(g provider.NodeGroup, n int) { g.(mutant).SetStock(n) },
 		Vanish:       func(id string) { m.cloud.Preempt(id) },
+		Interrupt:    func(id string) { m.cloud.Interrupt(2*time.Minute, id) },
+		Protect:      func(id string, protected bool) { m.protected[id] = protected },
 		Revise:       func(g provider.NodeGroup) { g.(mutant).SetTemplate(provider.Template{Revision: "2"}) },
 		Leftovers:    m.cloud.Inventory,
 		Secrets:      []string{"hunter2"},
@@ -142,6 +151,12 @@ func TestBrokenOrdersAreCaught(t *testing.T) {
 		"ended context: with an ended context, Grow mu": {grow: func(ctx ctx, m mutant, o provider.Order) (int, error) {
 			return m.Group.Grow(context.WithoutCancel(ctx), o)
 		}},
+		"lost reply to a short order: once the repeat had settled: want 3": {grow: func(ctx ctx, m mutant, o provider.Order) (int, error) {
+			if n := m.Size(); !o.UnsureSince.IsZero() && n > 0 && n < o.Count { // it takes any member for all or nothing
+				o.ID, o.UnsureSince = "again", time.Time{}
+			}
+			return m.Group.Grow(ctx, o)
+		}},
 		"broken listing: want all 3 instances": {list: func(_ mutant, all instances, _ error) (instances, error) { return all, nil }},
 		"failed for lack of stock, with class unknown": {shortage: fake.FailLate, list: func(_ mutant, all instances, err error) (instances, error) {
 			for i := range all {
@@ -164,6 +179,22 @@ func TestARevisionThatNewMachinesLackIsCaught(t *testing.T) {
 			}
 			return all, err
 		}},
+	})
+}
+
+func TestAMissingOrWrongNoticeIsCaught(t *testing.T) {
+	withNotice := func(change func(time.Time) time.Time) mutant {
+		return mutant{list: func(_ mutant, all instances, err error) (instances, error) {
+			for i := range all {
+				all[i].InterruptAt = change(all[i].InterruptAt)
+			}
+			return all, err
+		}}
+	}
+	requireCaught(t, map[string]mutant{
+		"interruption notice: waited": withNotice(func(time.Time) time.Time { return time.Time{} }),
+		"workers-1 has the time":      withNotice(func(at time.Time) time.Time { return at.Add(-2 * time.Minute) }),
+		"workers-2 has the time":      withNotice(func(time.Time) time.Time { return time.Unix(2e9, 0) }),
 	})
 }
 
@@ -197,6 +228,15 @@ func TestBrokenRemovalsAreCaught(t *testing.T) {
 		"the cloud still holds": {remove: func(ctx ctx, m mutant, ids []string) error {
 			m.cloud.AddForeign("a forgotten port")
 			return m.Group.Remove(ctx, ids...)
+		}},
+		"protected machine: want a RemoveError for exactly": {remove: func(ctx ctx, m mutant, ids []string) error {
+			if slices.ContainsFunc(ids, func(id string) bool { return m.protected[id] }) { // one fails the whole call
+				return provider.ClassConflict
+			}
+			return m.Group.Remove(ctx, ids...)
+		}},
+		"withdraw: withdraw: conflict": {withdraw: func(ctx, mutant, []string) ([]string, error) { // for longer than the listing lags
+			return nil, &provider.Error{Class: provider.ClassConflict, RetryAfter: time.Second}
 		}},
 		"withdraw: of [": {withdraw: func(ctx ctx, m mutant, ids []string) ([]string, error) { return ids, m.Group.Remove(ctx, ids...) }},
 	})

@@ -86,6 +86,28 @@ func checkOwnership(ctx context.Context, t *trial, g provider.NodeGroup) error {
 	return nil
 }
 
+func checkProtectedMachine(ctx context.Context, t *trial, g provider.NodeGroup) error {
+	if t.Protect == nil {
+		return notStaged("Subject.Protect")
+	}
+	all, err := t.boot(ctx, g, 3)
+	if err != nil {
+		return err
+	}
+	kept := all.ids()[1] // so that one comes before it, and one after
+	t.Protect(kept, true)
+	defer t.Protect(kept, false)
+	err = g.Remove(ctx, all.ids()...)
+	if refusal, ok := errors.AsType[*provider.RemoveError](err); !ok || len(refusal.Failed) != 1 || t.screen(refusal.Failed[kept]) == nil {
+		return errors.Join(fmt.Errorf("want a RemoveError for exactly the protected %s", kept), t.screen(err))
+	}
+	left, err := t.awaitRunning(ctx, g, 1)
+	if err == nil && left[0].ID != kept {
+		err = fmt.Errorf("want only the protected %s to be left, got %v", kept, left)
+	}
+	return err
+}
+
 func checkWithdraw(ctx context.Context, t *trial, g provider.NodeGroup) error {
 	w, ok := g.(provider.Withdrawer)
 	if !ok {
@@ -106,7 +128,11 @@ func checkWithdraw(ctx context.Context, t *trial, g provider.NodeGroup) error {
 	if err != nil {
 		return err
 	}
-	withdrawn, err := w.Withdraw(ctx, all.ids()...)
+	var withdrawn []string
+	err = t.onceKnown(func() (err error) {
+		withdrawn, err = w.Withdraw(ctx, all.ids()...)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("withdraw: %w", t.screen(err))
 	}

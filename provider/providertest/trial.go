@@ -173,10 +173,23 @@ func (t *trial) boot(ctx context.Context, g provider.NodeGroup, n int) (listing,
 }
 
 func (t *trial) remove(ctx context.Context, g provider.NodeGroup, ids ...string) error {
-	if err := g.Remove(ctx, ids...); err != nil {
+	if err := t.onceKnown(func() error { return g.Remove(ctx, ids...) }); err != nil {
 		return fmt.Errorf("remove %v: %w", ids, t.screen(err))
 	}
 	return nil
+}
+
+// onceKnown repeats a removal that is asked to wait, for as long as the listing may lag. Until
+// then, a cloud may be unable to delete a new machine.
+func (t *trial) onceKnown(remove func() error) error {
+	for known := t.Now().Add(t.Settle); ; {
+		err := remove()
+		e := provider.Describe(err)
+		if t.screen(err) == nil || e.Class != provider.ClassConflict || e.RetryAfter <= 0 || !t.Now().Before(known) {
+			return err
+		}
+		t.Sleep(min(e.RetryAfter, t.Settle))
+	}
 }
 
 // cleanUp empties every group, and so also checks that they can be emptied.

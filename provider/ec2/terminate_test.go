@@ -1,0 +1,146 @@
+package ec2_test
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodescale/nodescale/fake/ec2api"
+	"github.com/nodescale/nodescale/provider"
+)
+
+func failedIn(t *testing.T, err error) map[string]error {
+	t.Helper()
+	var failure *provider.RemoveError
+	require.ErrorAs(t, err, &failure)
+	return failure.Failed
+}
+
+func TestWrongAndProtectedIDsKeepNoOtherInstanceAlive(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		other := workers()
+		other.Name = "other"
+		foreign := w.boot(w.group(other), 1)[0]
+		g := w.group(workers())
+		ids := w.boot(g, 200)
+		w.api.Protect(ids[77], true)
+
+		var err error
+		cost := w.cost(func() {
+			err = g.Remove(t.Context(), append(ids, foreign, ids[3], "i-0000000000000dead", "nonsense", "")...)
+		})
+		failed := failedIn(t, err)
+		assert.Equal(t, []string{foreign, ids[77]}, slices.Sorted(maps.Keys(failed)))
+		assert.Equal(t, []string{foreign, ids[77]}, w.alive())
+		require.ErrorContains(t, failed[foreign], "does not own it")
+		require.ErrorContains(t, failed[ids[77]], "disableApiTermination")
+		assert.Equal(t, 10*time.Minute, provider.Describe(failed[ids[77]]).RetryAfter)
+		assert.Equal(t, map[string]int{listings: 2, terminations: 2}, cost)
+	})
+}
+
+func TestARefusalThatNamesNoInstanceIsNarrowedDown(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		g := w.group(workers())
+		ids := w.boot(g, 64)
+		w.before(func(rw http.ResponseWriter, form url.Values) bool {
+			denied := form.Get("Action") == terminations && strings.Contains(form.Encode(), ids[40])
+			if denied {
+				http.Error(rw, errorBody("UnauthorizedOperation", "You are not authorized."), http.StatusForbidden)
+			}
+			return denied
+		})
+		assert.Len(t, failedIn(t, g.Remove(t.Context(), ids...)), 1)
+		assert.Equal(t, ids[40:41], w.alive())
+		assert.Len(t, w.sent(terminations), 13)
+	})
+}
+
+func TestThrottlingStopsARemovalWithoutMoreCalls(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		g := w.group(workers())
+		ids := w.boot(g, 600)
+		w.answer(terminations, http.StatusServiceUnavailable, errorBody("RequestLimitExceeded", "Request limit exceeded."))
+		assert.Len(t, failedIn(t, g.Remove(t.Context(), ids...)), 600)
+		assert.Len(t, w.sent(terminations), 3, "the SDK's attempts at the first call")
+		assert.Equal(t, provider.StateRunning, w.list(g)[0].State)
+	})
+}
+
+func TestAWildcardRemovesNothing(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		g := w.group(workers())
+		ids := w.boot(g, 2)
+		assert.Empty(t, w.cost(func() { require.NoError(t, g.Remove(t.Context(), "*", "i-*", ids[0][:len(ids[0])-1]+"?")) }))
+		assert.Equal(t, ids, idsOf(w.list(g)))
+	})
+}
+
+func TestAnInstanceThatHasLostItsMarkIsNotTerminated(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		g := w.group(workers())
+		id := w.boot(g, 1)[0]
+		w.answer(listings, http.StatusOK, listingOf(ec2api.Instance{ID: id}, "running"))
+		require.ErrorContains(t, g.Remove(t.Context(), id), "does not own it")
+		assert.Empty(t, w.sent(terminations))
+	})
+}
+
+func TestANewInstanceThatEC2CannotFindIsNotTakenForGone(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		g := w.group(workers())
+		old := w.boot(g, 1)[0]
+		w.cloud.SetListingLag(time.Minute)
+		w.grow(g, "o", 2)
+		ids := w.alive()
+
+		failed := failedIn(t, g.Remove(t.Context(), ids...))
+		assert.Equal(t, ids[1:], slices.Sorted(maps.Keys(failed)))
+		assert.NotContains(t, w.alive(), old)
+		require.ErrorIs(t, failed[ids[1]], provider.ClassConflict)
+		assert.Equal(t, provider.StatePending, w.list(g)[2].State)
+
+		elapse(time.Minute)
+		require.NoError(t, g.Remove(t.Context(), ids...))
+		assert.Empty(t, w.alive())
+	})
+}
+
+func TestAnInstanceThatEC2NeverShowsCanBeRemovedAfterFiveMinutes(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.cloud.SetListingLag(time.Hour)
+		g := w.group(workers())
+		ids := w.boot(g, 1)
+		require.ErrorContains(t, w.list(g)[0].Err, "vanished")
+		require.Error(t, g.Remove(t.Context(), ids...))
+		elapse(3 * time.Minute)
+		require.NoError(t, g.Remove(t.Context(), ids...))
+		assert.Empty(t, w.list(g))
+		elapse(time.Hour)
+		assert.Equal(t, ids, idsOf(w.list(g)), "should it turn up after all, it is counted again")
+	})
+}
+
+func TestARemovalStraightAfterARestartIsFinishedOnceTheInstanceShows(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.cloud.SetListingLag(time.Minute)
+		other := workers()
+		other.Name = "other"
+		w.grow(w.group(other), "o", 1)
+		w.grow(w.group(workers()), "o", 1)
+		ids, a := w.alive(), w.account()
+		g := w.groupIn(a, workers())
+		require.NoError(t, g.Remove(t.Context(), ids...))
+		elapse(time.Minute)
+		assert.Equal(t, provider.StateDeleting, w.list(g)[0].State)
+		assert.Len(t, w.list(w.groupIn(a, other)), 1)
+		assert.Equal(t, ids[:1], w.alive())
+	})
+}
