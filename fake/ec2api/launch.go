@@ -53,8 +53,7 @@ func (a *API) parseLaunch(q query) (*launch, error) {
 }
 
 func (l *launch) readCounts(q query) error {
-	l.minCount, _ = q.number("MinCount") // 0 is refused below
-	l.maxCount, _ = q.number("MaxCount")
+	l.minCount, l.maxCount = q.number("MinCount"), q.number("MaxCount")
 	if l.minCount < 1 || l.maxCount < l.minCount {
 		return invalidValue("MinCount must be at least 1, and MaxCount at least MinCount.")
 	}

@@ -32,7 +32,7 @@ func pageOf[T any](q query, sparse bool, items []T, key func(T) string) (page[T]
 	if !q.Has("MaxResults") {
 		return p, nil
 	}
-	size, _ := q.number("MaxResults")
+	size := q.number("MaxResults")
 	if size < minPageSize || size > maxPageSize {
 		return p, invalidValue("Value (%s) for parameter maxResults is invalid. It must be from %d to %d.", q.Get("MaxResults"), minPageSize, maxPageSize)
 	}

@@ -11,9 +11,13 @@ type query struct{ url.Values }
 
 func (q query) action() string { return q.Get("Action") }
 
-func (q query) number(name string) (n int, ok bool) {
+// number is 0 for a parameter that is missing or no number.
+func (q query) number(name string) int {
 	n, err := strconv.Atoi(q.Get(name))
-	return n, err == nil
+	if err != nil {
+		return 0
+	}
+	return n
 }
 
 // list returns a list of strings.

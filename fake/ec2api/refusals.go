@@ -94,7 +94,7 @@ func refusalFor(e *provider.Error, spot bool) *refusal {
 	case provider.ClassNotFound:
 		r = badRequest("InvalidInstanceID.NotFound", "The instance does not exist")
 	case provider.ClassConflict:
-		r = badRequest("IncorrectState", "An earlier change has not finished.")
+		r = badRequest("IncorrectInstanceState", "An earlier change has not finished.")
 	default:
 		if isEC2Code(e.Code) {
 			r.status = http.StatusInternalServerError

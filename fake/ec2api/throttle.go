@@ -7,8 +7,8 @@ func (a *API) takeTokens(q query) bool {
 	action := q.action()
 	switch {
 	case action == "RunInstances":
-		count, _ := q.number("MaxCount") // the launch itself refuses a bad count
-		return a.take(action, 5, 2, 1) && a.take(action+" resources", 1000, 2, max(count, 0))
+		// It is not known whether EC2 counts the instances that it refuses, so this takes the worse case.
+		return a.take(action, 5, 2, 1) && a.take(action+" resources", 1000, 2, max(q.number("MaxCount"), 0))
 	case action == "TerminateInstances":
 		return a.take(action, 100, 5, 1) && a.take(action+" resources", 1000, 20, min(len(q.list("InstanceId")), maxTerminations))
 	case action == "DescribeInstances" && !q.Has("MaxResults") && len(q.members("Filter"))+len(q.list("InstanceId")) == 0:

@@ -97,7 +97,7 @@ func TestEachCallWithARevokedCredentialIsRefusedAtLittleCost(t *testing.T) {
 				assert.LessOrEqual(t, r.requests(func() { e = provider.Describe(call(g)) }), 2, "%s: the request and one login", name)
 				assert.Equal(t, "auth project", e.Class.String()+" "+e.Scope.String(), name)
 				assert.True(t, e.Refused, name)
-				assert.Contains(t, []string{"unauthorized", "401", "authError"}, e.Code, name)
+				assert.Contains(t, []string{"unauthorized", "401", "authError", "AuthFailure"}, e.Code, name)
 			}
 			elapse(time.Minute)
 		}
@@ -114,6 +114,9 @@ func TestABusyGroupRefusesChangesUntilItsCooldownEnds(t *testing.T) {
 		perChange, class := 1, provider.ClassConflict
 		if r.name == "gce" || r.name == "gke" {
 			perChange, class = 3, provider.ClassTransient
+		}
+		if r.name == "ec2" {
+			perChange = 3
 		}
 		g, ids := r.running(perChange)
 		r.machines.SetCooldown(30 * time.Second)
@@ -155,6 +158,9 @@ func TestALateErrorKeepsItsClassWhereTheCloudHasWordsForIt(t *testing.T) {
 			if r.name == "openstack" && class.Misconfigured() {
 				want = provider.ClassTransient
 			}
+			if r.name == "ec2" && class.Misconfigured() {
+				want = provider.ClassInvalidConfig
+			}
 			assert.Equal(t, want, r.lateError(&provider.Error{Class: class, Message: "it went wrong"}).Class)
 		})
 	}
@@ -168,6 +174,7 @@ func TestALateErrorWithACodeIsSentWordForWord(t *testing.T) {
 		sent := map[string]*provider.Error{
 			"hetzner":   {Code: "placement_group_member_limit_reached", Message: "placement group with ID 7 contains already 10 servers"},
 			"openstack": {Code: "500", Message: "No fixed IP addresses available"},
+			"ec2":       {Code: "Client.VolumeLimitExceeded", Message: "Volume limit exceeded"},
 			"gce":       {Code: "IP_SPACE_EXHAUSTED", Message: "IP space of 'projects/example/regions/europe-west1/subnetworks/main' is exhausted."},
 			"gke":       {Code: "IP_SPACE_EXHAUSTED", Message: "IP space of 'projects/example/regions/europe-west1/subnetworks/pods' is exhausted."},
 		}[r.name]

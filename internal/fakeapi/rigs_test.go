@@ -3,12 +3,15 @@ package fakeapi_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/require"
@@ -16,11 +19,13 @@ import (
 	container "google.golang.org/api/container/v1"
 
 	"github.com/nodescale/nodescale/fake"
+	"github.com/nodescale/nodescale/fake/ec2api"
 	"github.com/nodescale/nodescale/fake/hetznerapi"
 	"github.com/nodescale/nodescale/fake/openstackapi"
 	"github.com/nodescale/nodescale/internal/gcptest"
 	"github.com/nodescale/nodescale/internal/pipenet"
 	"github.com/nodescale/nodescale/provider"
+	"github.com/nodescale/nodescale/provider/ec2"
 	"github.com/nodescale/nodescale/provider/gce"
 	"github.com/nodescale/nodescale/provider/gke"
 	"github.com/nodescale/nodescale/provider/hetzner"
@@ -54,7 +59,7 @@ type rig struct {
 // onEachCloud runs a test once for each provider.
 func onEachCloud(t *testing.T, test func(t *testing.T, r rig)) {
 	t.Helper()
-	for name, build := range map[string]func(*testing.T) rig{"hetzner": onHetzner, "openstack": onOpenStack, "gce": onGCE, "gke": onGKE} {
+	for name, build := range map[string]func(*testing.T) rig{"hetzner": onHetzner, "openstack": onOpenStack, "ec2": onEC2, "gce": onGCE, "gke": onGKE} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := build(t)
@@ -91,6 +96,22 @@ func onOpenStack(t *testing.T) rig {
 		}}))(t)
 		return func(name string) (group, error) {
 			return a.Group(openstack.GroupConfig{Name: name, Flavor: "small", Image: "dummy", Networks: []string{"net-main"}, Zone: "az-big"})
+		}
+	}}
+}
+
+func onEC2(t *testing.T) rig {
+	cloud := fake.NewCloud()
+	api := ec2api.New(cloud)
+	api.SetBehavior(ec2api.Behavior{Unthrottled: true})
+	sdk := aws.Config{
+		Region: ec2api.Region, BaseEndpoint: new("http://127.0.0.1"), HTTPClient: &http.Client{Transport: pipenet.Serve(t, api)},
+		Credentials: credentials.NewStaticCredentialsProvider(ec2api.AccessKeyID, "made-up", ""),
+	}
+	return rig{cloud: cloud, machines: cloud.Group("m5.large-us-east-1a"), api: api, pageSize: 1000, login: func() func(string) (group, error) {
+		a := gcptest.Must(ec2.NewAccount(ec2.Config{Owner: "fleet", Budget: ample()}, sdk))(t)
+		return func(name string) (group, error) {
+			return a.Group(ec2.GroupConfig{Name: name, LaunchTemplate: "workers", InstanceType: "m5.large", Subnet: "subnet-0a"})
 		}
 	}}
 }
