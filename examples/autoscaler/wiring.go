@@ -9,6 +9,7 @@ import (
 	"github.com/nodescale/nodescale/scaler"
 	"github.com/nodescale/nodescale/scaler/config"
 	"github.com/nodescale/nodescale/scaler/config/clusterapi"
+	"github.com/nodescale/nodescale/scaler/config/ec2"
 	"github.com/nodescale/nodescale/scaler/config/gardener"
 	"github.com/nodescale/nodescale/scaler/config/gce"
 	"github.com/nodescale/nodescale/scaler/config/gke"
@@ -36,7 +37,7 @@ func newWiring(f flags) *wiring {
 	w := &wiring{flags: f}
 	w.loader = &config.Loader{Path: f.policy, CheckOnly: f.check, Factories: config.Factories{
 		Providers: map[string]config.ProviderFactory{
-			"hetzner": hetzner.Provider, "openstack": openstack.Provider, "gce": gce.Provider, "gke": gke.Provider,
+			"hetzner": hetzner.Provider, "openstack": openstack.Provider, "ec2": ec2.Provider, "gce": gce.Provider, "gke": gke.Provider,
 			"gardener": gardener.Provider(f.kubeconfig), "clusterapi": clusterapi.Provider(f.kubeconfig), "rancher": rancher.Provider(f.kubeconfig),
 		},
 		Workloads: map[string]config.WorkloadFactory{"kubernetes": w.pods.Workload, "http": httpsource.Workload},

@@ -66,6 +66,25 @@ type OpenStackGroup struct {
 	Metadata        map[string]string `doc:"Metadata for the servers."`
 }
 
+// EC2 is an AWS account in one region.
+type EC2 struct {
+	Owner    string `doc:"Tells this fleet from any other in the account and region, such as a cluster's name."`
+	Region   string `doc:"The region, such as eu-west-1."`
+	Endpoint string `rule:"url" doc:"The URL of the API. The default is the region's own."`
+	Budget   Budget `doc:"This program's share of the requests. The default is 600 a minute."`
+}
+
+// EC2Group is a group of its instances.
+type EC2Group struct {
+	LaunchTemplate        string            `doc:"The launch template, by name or ID."`
+	LaunchTemplateVersion string            `doc:"A number, $Latest or $Default. The default is $Default."`
+	Subnets               map[string]string `doc:"The ID of a subnet for each zone, such as eu-west-1a: subnet-0123456789abcdef0. The group's location chooses one."`
+	UserDataFile          string            `doc:"A file with user data in place of the launch template's. It is read again for each launch call."`
+	UserDataURL           string            `rule:"url" doc:"In place of userDataFile, a URL that gets a POST with each machine's name and group, and answers with its user data."`
+	UserDataVersion       string            `doc:"Any text. Changing it makes the machines outdated. The default is the content of userDataFile when the policy is loaded."`
+	Tags                  map[string]string `doc:"Tags for the instances, their volumes and their network interfaces."`
+}
+
 // GCE is a project in Compute Engine.
 type GCE struct {
 	Project  string `doc:"The project's ID, not its number."`

@@ -17,7 +17,7 @@ import (
 
 // applySpec reads min:max:type:location:name, with or without the flag before it.
 func (g *group) applySpec(r *report, path string) {
-	for _, key := range []string{"min", "max", "machineType", "location", "name"} {
+	for _, key := range []string{"min", "max", "machineType", "machineTypes", "location", "locations", "name"} {
 		if r.lines[strings.ToLower(path+"."+key)] > 0 {
 			r.fault(path+"."+key, "spec already gives it: remove the one or the other")
 		}

@@ -42,6 +42,8 @@ type Group struct {
 	MachineType, Location string
 	// Node has the price, and what is said under "node".
 	Node provider.Traits
+	// Spot is what "node" says, for a provider that chooses the market itself.
+	Spot bool
 }
 
 func (g group) traits() provider.Traits {
@@ -77,7 +79,7 @@ func (l *Loader) build(ctx context.Context, p *Policy, reached func(*Section)) (
 		if clouds[g.Cloud] == nil {
 			return nil
 		}
-		nodes, err := clouds[g.Cloud](ctx, Group{section(g.Name, path, g.Settings, nil), g.MachineType, g.Location, g.traits()})
+		nodes, err := clouds[g.Cloud](ctx, Group{section(g.Name, path, g.Settings, nil), g.MachineType, g.Location, g.traits(), g.Node.Spot})
 		if err == nil && nodes != nil && nodes.Name() != g.Name {
 			err = fmt.Errorf("its provider called it %q: have the factory pass the group's name on", nodes.Name())
 		}
@@ -168,9 +170,9 @@ func (p *Policy) config(open func(pool int, g group, path string) provider.NodeG
 				Headroom: copyOf(r.Headroom), Paused: r.Paused, NoShrink: r.NoShrink,
 			})
 		}
-		for j, g := range pl.Groups {
+		for _, g := range pl.Groups {
 			made.Groups = append(made.Groups, scaler.Group{
-				Nodes: open(i, g, fmt.Sprintf("pools[%d].groups[%d]", i, j)), Priority: g.Priority, Min: g.Min, Max: copyOf(g.Max),
+				Nodes: open(i, g, fmt.Sprintf("pools[%d].groups[%d]", i, g.entry)), Priority: g.Priority, Min: g.Min, Max: copyOf(g.Max),
 				UseAfter: g.UseAfter, Pacing: g.Pacing, RemovalPacing: g.RemovalPacing,
 			})
 		}

@@ -108,10 +108,11 @@ func (p *Policy) check(r *report) {
 			p.completeGroup(r, &pl.Groups[j], fmt.Sprintf("%s.groups[%d]", path, j))
 		}
 	}
+	p.expandGroups(r)
 
 	standIns := fake.NewCloud()
 	_, err := scaler.New(p.config(func(_ int, g group, _ string) provider.NodeGroup { return standIns.Group(g.Name) }))
-	r.locate(err)
+	p.locate(r, err)
 }
 
 func (c replace) windows(r *report, path string) (windows []*schedule.Window) {
@@ -134,27 +135,27 @@ func (c replace) windows(r *report, path string) (windows []*schedule.Window) {
 // [*Error] with its lines. It returns any other error as it is.
 func (p *Policy) Locate(err error) error {
 	r := p.newReport()
-	r.locate(err)
+	p.locate(r, err)
 	return cmp.Or(r.err(), err)
 }
 
-func (r *report) locate(err error) {
+func (p *Policy) locate(r *report, err error) {
 	invalid, ok := errors.AsType[*scaler.ConfigError](err)
 	if !ok {
 		return
 	}
 	known := report{faults: slices.Clone(r.faults)}
 	for _, f := range invalid.Faults {
-		if path := pathInFile(f.Path); !known.explains(path) {
-			r.fault(path, "%s", regexp.MustCompile(`Pools\[\d+\][\w.\[\]]*`).ReplaceAllStringFunc(f.Problem, pathInFile))
+		if path := p.pathInFile(f.Path); !known.explains(path) {
+			r.fault(path, "%s", regexp.MustCompile(`Pools\[\d+\][\w.\[\]]*`).ReplaceAllStringFunc(f.Problem, p.pathInFile))
 		}
 	}
 }
 
 // pathInFile makes pools[0].groups[1].name of Pools[0].Groups[1].Nodes.
-func pathInFile(path string) string {
+func (p *Policy) pathInFile(path string) string {
 	if strings.HasPrefix(path, "Pools[") {
-		path = strings.Replace(path, ".Nodes", ".Name", 1)
+		path = strings.Replace(p.withEntry(path), ".Nodes", ".Name", 1)
 	}
 	return regexp.MustCompile(`"(\\.|[^"])*"|\b[A-Z]`).ReplaceAllStringFunc(path, func(s string) string {
 		if s[0] == '"' { // the user's own name

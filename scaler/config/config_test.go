@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -111,6 +112,8 @@ func TestTheLaterKeysOfVersion1AlwaysMeanThis(t *testing.T) {
 			{Name: "release", Cron: "0 0 20 12 *", Length: 14 * day, Zone: "UTC", NoShrink: true},
 			{Name: "move", Cron: "0 0 1 1 *", Length: time.Hour, Zone: "UTC", Paused: true},
 		},
+	}, {
+		Name: "many", Max: 10, Groups: slices.Repeat([]scaler.Group{{Max: new(3)}}, 4),
 	}}, c.Pools)
 }
 

@@ -146,6 +146,9 @@ type group struct {
 	Settings    yaml.Node `doc:"The provider's own settings for the group."`
 	Node        node      `doc:"What a node is like. A rehearsal needs it, since it asks no cloud, and providers take from it what their cloud does not record."`
 
+	MachineTypes []string `doc:"In place of machineType. It makes a group for each, with the type added to the name. All other keys hold for each group."`
+	Locations    []string `doc:"In place of location. It makes a group for each, with the location added to the name. All other keys hold for each group."`
+
 	Priority      int    `doc:"Higher is preferred."`
 	Min           int    `doc:"The fewest nodes in this group."`
 	Max           *int   `doc:"The most nodes in this group. 0 empties it."`
@@ -153,13 +156,15 @@ type group struct {
 	RemovalPacing string `doc:"The batch limit for its removals."`
 
 	UseAfter time.Duration `doc:"How long demand waits for other groups before this one is used."`
+
+	entry int // its place among the pool's groups in the file, where one entry may stand for several
 }
 
 type node struct {
 	Resources     provider.Resources `doc:"What it offers, such as cpu: 4 and memory: 16Gi."`
 	Labels        map[string]string  `doc:"Its labels."`
 	Taints        []taint            `doc:"Its taints."`
-	Spot          bool               `doc:"Whether it is a spot machine."`
+	Spot          bool               `doc:"Whether it is a spot machine. On EC2 this buys spot instances."`
 	BootTime      *time.Duration     `doc:"How long it takes to come up. The default is 1m."`
 	BillingPeriod time.Duration      `doc:"The unit that is paid in full once begun. The default is 1h on Hetzner, and otherwise none."`
 }

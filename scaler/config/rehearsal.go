@@ -46,9 +46,9 @@ func (p *Policy) OnFakes(newCloud func(...fake.Option) *fake.Cloud) (scaler.Conf
 	})
 	for i, pl := range p.Pools {
 		capsCost := slices.IndexFunc(pl.Totals, func(name string) bool { return p.Totals[name].HourlyCost > 0 })
-		for j, g := range pl.Groups {
+		for _, g := range pl.Groups {
 			if capsCost >= 0 && g.Price == 0 {
-				r.fault(fmt.Sprintf("pools[%d].groups[%d].price", i, j), "the total %.60q caps the cost, and a rehearsal asks no cloud for a price: give one here", pl.Totals[capsCost])
+				r.fault(fmt.Sprintf("pools[%d].groups[%d].price", i, g.entry), "the total %.60q caps the cost, and a rehearsal asks no cloud for a price: give one here", pl.Totals[capsCost])
 			}
 		}
 	}

@@ -74,6 +74,7 @@ func providers() []plugin {
 	return []plugin{
 		{"hetzner", reflect.TypeFor[settings.Hetzner](), reflect.TypeFor[settings.HetznerGroup]()},
 		{"openstack", reflect.TypeFor[settings.OpenStack](), reflect.TypeFor[settings.OpenStackGroup]()},
+		{"ec2", reflect.TypeFor[settings.EC2](), reflect.TypeFor[settings.EC2Group]()},
 		{"gce", reflect.TypeFor[settings.GCE](), reflect.TypeFor[settings.GCEGroup]()},
 		{"gke", reflect.TypeFor[settings.GKE](), reflect.TypeFor[settings.GKEGroup]()},
 		{"gardener", machines, deployment},

@@ -28,9 +28,9 @@ func (v poolReview) anyGroup(is func(group) bool) bool { return slices.ContainsF
 
 // inGroups returns the key in each of the groups that qualify.
 func (v poolReview) inGroups(key string, is func(group) bool) (keys []string) {
-	for i, g := range v.Groups {
+	for _, g := range v.Groups {
 		if is(g) {
-			keys = append(keys, fmt.Sprintf("groups[%d].%s", i, key))
+			keys = append(keys, fmt.Sprintf("groups[%d].%s", g.entry, key))
 		}
 	}
 	return keys

@@ -45,8 +45,8 @@ func (v poolReview) onFakes() {
 	const unsaid = "a rehearsal asks no cloud, and no group has "
 	v.moot(v.Probation > 0 && !v.anyGroup(func(g group) bool { return g.Node.Spot }), unsaid+"node.spot: set that on the spot groups", "probation")
 	billed := false
-	for i, g := range v.Groups {
-		billed = billed || v.policy.billingPeriod(g, fmt.Sprintf("%sgroups[%d]", v.path, i)) > 0
+	for _, g := range v.Groups {
+		billed = billed || v.policy.billingPeriod(g, fmt.Sprintf("%sgroups[%d]", v.path, g.entry)) > 0
 	}
 	v.moot(!billed, unsaid+"node.billingPeriod: set that, or remove this", "billingMargin")
 

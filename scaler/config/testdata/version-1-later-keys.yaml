@@ -32,3 +32,7 @@ pools:
       - {name: move, cron: 0 0 1 1 *, length: 1h, zone: UTC, paused: true}
     groups:
       - {name: priced, price: 0.5, node: {resources: {cpu: 4, slots: 1}}}
+  - name: many
+    max: 10
+    groups:
+      - {name: any, machineTypes: [small, large], locations: [a, b], max: 3, node: {resources: {slots: 1}}}
