@@ -37,6 +37,7 @@ func layers() [][]string {
 		{"internal/serverset"},
 		{"provider/hetzner", "github.com/hetznercloud/hcloud-go/v2"},
 		{"provider/openstack", "github.com/gophercloud/gophercloud/v2"},
+		{"provider/ec2", "github.com/aws/aws-sdk-go-v2", "github.com/aws/smithy-go"},
 		{"internal/gcp"},
 		{"provider/gce", "google.golang.org/api", "cloud.google.com/go/auth", "golang.org/x/oauth2", "github.com/google/uuid", "go.yaml.in/yaml/v3"},
 		{"provider/gke", "google.golang.org/api"},
@@ -71,6 +72,7 @@ func layers() [][]string {
 		{"internal/kubeconfig", "k8s.io/client-go"},
 		{"scaler/config/hetzner", "github.com/hetznercloud/hcloud-go/v2"},
 		{"scaler/config/openstack", "github.com/gophercloud/gophercloud/v2"},
+		{"scaler/config/ec2", "github.com/aws/aws-sdk-go-v2", "github.com/aws/smithy-go"},
 		{"scaler/config/gce", "google.golang.org/api"},
 		{"scaler/config/gke", "google.golang.org/api"},
 		{"scaler/config/gardener", "k8s.io/client-go"},
@@ -175,15 +177,37 @@ func TestTheCoreCompilesOnlyTheGoProjectsModules(t *testing.T) {
 }
 
 func TestAPolicyFileCompilesOnlyTheCloudsThatItsProgramNames(t *testing.T) {
-	const hetzner, openstack, google, kubernetes = "github.com/hetznercloud/", "github.com/gophercloud/", "google.golang.org/api/", "k8s.io/"
+	const hetzner, openstack, google, aws, kubernetes = "github.com/hetznercloud/", "github.com/gophercloud/", "google.golang.org/api/", "github.com/aws/", "k8s.io/"
 	for name, own := range map[string]string{
-		".": "", "httpsource": "", "hetzner": hetzner, "openstack": openstack, "gce": google, "gke": google,
+		".": "", "httpsource": "", "hetzner": hetzner, "openstack": openstack, "gce": google, "gke": google, "ec2": aws,
 		"gardener": kubernetes, "clusterapi": kubernetes, "rancher": kubernetes, "kubesource": kubernetes,
 	} {
 		compiled := goCommand(t, ".", "list", "-deps", "./scaler/config/"+name)
-		for _, sdk := range []string{hetzner, openstack, google, kubernetes} {
+		for _, sdk := range []string{hetzner, openstack, google, aws, kubernetes} {
 			assert.Equal(t, sdk == own, strings.Contains(compiled, "\n"+sdk), "%s and %s", name, sdk)
 		}
+	}
+}
+
+// The SDK for EC2 takes minutes to compile, so even the tests of other packages do without it.
+func TestOnlyThePackagesForEC2CompileTheAWSSDK(t *testing.T) {
+	var users []string
+	for line := range strings.Lines(goCommand(t, ".", "list", "-test", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")) {
+		if name, _, _ := strings.Cut(line, " "); strings.Contains(line, " github.com/aws/") && !strings.HasSuffix(name, "_test") {
+			users = append(users, strings.TrimPrefix(name, module+"/"))
+		}
+	}
+	users = slices.Compact(slices.Sorted(slices.Values(users)))
+	assert.Equal(t, []string{
+		"examples/autoscaler", "examples/autoscaler.test", "examples/ec2", "examples/ec2.test", "fake/ec2api.test", "internal/api.test",
+		"internal/fakeapi.test", "provider/ec2", "provider/ec2.test", "scaler/config/ec2", "scaler/config/ec2.test",
+	}, users)
+}
+
+func TestARehearsalAndTheCoresTestsCompileNoCloudSDK(t *testing.T) {
+	compiled := goCommand(t, ".", "list", "-deps", "-test", "./examples/rehearse", "./scaler", "./fake", "./fake/sim", "./internal/plan", "./internal/faults")
+	for _, sdk := range []string{"github.com/hetznercloud/", "github.com/gophercloud/", "google.golang.org/api/", "github.com/aws/"} {
+		assert.NotContains(t, compiled, "\n"+sdk)
 	}
 }
 

@@ -13,12 +13,14 @@ import (
 
 	"github.com/nodescale/nodescale/expander"
 	"github.com/nodescale/nodescale/fake"
+	"github.com/nodescale/nodescale/fake/ec2api"
 	"github.com/nodescale/nodescale/fake/gcpapi"
 	"github.com/nodescale/nodescale/fake/hetznerapi"
 	"github.com/nodescale/nodescale/fake/openstackapi"
 	"github.com/nodescale/nodescale/fake/sim"
 	"github.com/nodescale/nodescale/provider"
 	"github.com/nodescale/nodescale/provider/clusterapi"
+	"github.com/nodescale/nodescale/provider/ec2"
 	"github.com/nodescale/nodescale/provider/gardener"
 	"github.com/nodescale/nodescale/provider/gce"
 	"github.com/nodescale/nodescale/provider/gke"
@@ -40,7 +42,7 @@ import (
 
 // scripts are handles on a fake cloud, for tests. They have no error to return, and say how they are made.
 func scripts() []reflect.Type {
-	return []reflect.Type{reflect.TypeFor[fake.Group](), reflect.TypeFor[gcpapi.API](), reflect.TypeFor[hetznerapi.API](), reflect.TypeFor[openstackapi.API]()}
+	return []reflect.Type{reflect.TypeFor[fake.Group](), reflect.TypeFor[ec2api.API](), reflect.TypeFor[gcpapi.API](), reflect.TypeFor[hetznerapi.API](), reflect.TypeFor[openstackapi.API]()}
 }
 
 // structs are the other public ones that have methods.
@@ -55,7 +57,7 @@ func structs() []reflect.Type {
 		reflect.TypeFor[config.Loader](), reflect.TypeFor[config.Policy](), reflect.TypeFor[config.Section](), reflect.TypeFor[kubesource.Source](),
 		reflect.TypeFor[externalgrpc.Server](), reflect.TypeFor[kube.Autoscaler](), reflect.TypeFor[metrics.Collector](),
 		reflect.TypeFor[httpdemand.Handler](), reflect.TypeFor[status.Page](),
-		reflect.TypeFor[hetzner.Account](), reflect.TypeFor[hetzner.Group](),
+		reflect.TypeFor[hetzner.Account](), reflect.TypeFor[hetzner.Group](), reflect.TypeFor[ec2.Account](), reflect.TypeFor[ec2.Group](),
 		reflect.TypeFor[openstack.Account](), reflect.TypeFor[openstack.Credentials](), reflect.TypeFor[openstack.Group](),
 		reflect.TypeFor[gce.Account](), reflect.TypeFor[gce.Autoscaler](), reflect.TypeFor[gce.Diff](), reflect.TypeFor[gce.Group](),
 		reflect.TypeFor[gke.Cluster](), reflect.TypeFor[gke.Group](), reflect.TypeFor[gke.SettingError](),
@@ -82,7 +84,7 @@ func TestNoZeroValuePanics(t *testing.T) {
 }
 
 func TestAFakeAPINeedsNoCloud(t *testing.T) {
-	for _, api := range []http.Handler{gcpapi.New(nil), hetznerapi.New(nil), openstackapi.New(nil)} {
+	for _, api := range []http.Handler{ec2api.New(nil), gcpapi.New(nil), hetznerapi.New(nil), openstackapi.New(nil)} {
 		reply := httptest.NewRecorder()
 		api.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/nothing", http.NoBody))
 		assert.Contains(t, []int{http.StatusUnauthorized, http.StatusNotFound}, reply.Code, "%T", api)
