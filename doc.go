@@ -24,6 +24,7 @@
 //
 // # The clouds
 //
+// [github.com/nodescale/nodescale/provider/ec2],
 // [github.com/nodescale/nodescale/provider/hetzner],
 // [github.com/nodescale/nodescale/provider/openstack],
 // [github.com/nodescale/nodescale/provider/gce] and
@@ -50,6 +51,7 @@
 //
 //   - [github.com/nodescale/nodescale/fake] is a cloud that misbehaves on request.
 //   - [github.com/nodescale/nodescale/fake/hetznerapi],
+//     [github.com/nodescale/nodescale/fake/ec2api],
 //     [github.com/nodescale/nodescale/fake/gcpapi] and
 //     [github.com/nodescale/nodescale/fake/openstackapi] put a cloud's HTTP API on it.
 //   - [github.com/nodescale/nodescale/fake/sim] runs a policy against a week of
