@@ -60,7 +60,7 @@ type Account struct {
 // NewAccount returns an account. It makes no call. The SDK's config gives the region and the
 // credentials, and may give an endpoint, an HTTP client and a logger.
 //
-// Two of its settings are overridden. A launch is never retried, since the SDK would retry a
+// Two of its settings are overridden. Only reads are retried, since the SDK would also retry a
 // stockout; and requests are not logged, since they hold user data.
 func NewAccount(c Config, sdk aws.Config) (*Account, error) {
 	if c.Now == nil {

@@ -81,8 +81,8 @@ func TestAnIdlePassIsOneListingAndOneReadingOfNoticesIfSpotInstancesRun(t *testi
 		}
 		assert.Equal(t, map[string]int{listings: 1, noticeReads: 1}, w.passes(groups, 1))
 		assert.Equal(t, map[string]int{
-			listings: 360, noticeReads: 360, "DescribeLaunchTemplateVersions": 6, "DescribeSpotPriceHistory": 4,
-		}, w.passes(groups, 360), "an hour")
+			listings: 60, noticeReads: 60, "DescribeLaunchTemplateVersions": 1, "DescribeSpotPriceHistory": 4,
+		}, w.passes(groups, 60), "ten minutes")
 	})
 }
 

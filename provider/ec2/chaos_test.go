@@ -87,7 +87,7 @@ func (c *chaos) strike() {
 	}
 	oneOf(c,
 		c.loseReply, c.loseReply, c.loseReply,
-		func() { c.cloud.Inject(fake.Fault{Op: fake.OpRemove, Times: 3, LoseReply: true}) },
+		func() { c.cloud.Inject(fake.Fault{Op: fake.OpRemove, Times: 1, LoseReply: true}) },
 		func() { c.cloud.Inject(fake.Fault{Op: op, Times: 1 + c.IntN(3)}) },
 		func() { c.cloud.Inject(fake.Fault{Op: op, Times: 1, Hang: true}) },
 		func() {

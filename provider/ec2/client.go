@@ -48,13 +48,15 @@ func newClient(c Config, sdk aws.Config) (*client, error) {
 	return made, nil
 }
 
-// run makes one attempt at a launch. The SDK would take a stockout's status of 500 for a reason to
-// try again, and a refusal of its second attempt would hide what came of the first.
+// once is for calls that change something. The SDK would take a stockout's status of 500 for a
+// reason to try again, and a refusal of its second attempt would hide what came of the first.
+func once(o *awsec2.Options) { o.Retryer = aws.NopRetryer{} }
+
 func (c *client) run(ctx context.Context, request *awsec2.RunInstancesInput) ([]types.Instance, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, providerkit.NotSent(err)
 	}
-	reply, err := c.RunInstances(ctx, request, func(o *awsec2.Options) { o.Retryer = aws.NopRetryer{} })
+	reply, err := c.RunInstances(ctx, request, once)
 	if err != nil {
 		return nil, Classify(err)
 	}

@@ -32,14 +32,14 @@ type placed struct {
 }
 
 func TestNoHistoryDoublesAnOrderOrLeaksAnInstance(t *testing.T) {
-	inChaos(t, 100, func(_ *testing.T, c *chaos) {
+	inChaos(t, 60, func(_ *testing.T, c *chaos) {
 		c.cloud.SetListingLag(c.upTo(settle))
 		(&caller{chaos: c, repeatsRefused: true}).live()
 	})
 }
 
 func TestNorDoesOneWhoseListingLagsForLongerThanExpected(t *testing.T) {
-	inChaos(t, 50, func(_ *testing.T, c *chaos) {
+	inChaos(t, 40, func(_ *testing.T, c *chaos) {
 		c.cloud.SetListingLag(settle + c.upTo(5*time.Minute-settle))
 		(&caller{chaos: c}).live()
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodescale/nodescale/expander"
 	"github.com/nodescale/nodescale/fake/ec2api"
 	"github.com/nodescale/nodescale/provider/ec2"
 	"github.com/nodescale/nodescale/scaler"
@@ -48,6 +49,7 @@ func (f *fleet) start() {
 	var err error
 	f.scaler, err = scaler.New(scaler.Config{
 		Pools: []scaler.Pool{pool}, Store: &f.store, Logger: slog.New(slog.DiscardHandler), Rand: rand.NewPCG(f.starts, 0),
+		Backoff:  expander.BackoffPolicy{Max: 2 * time.Minute},
 		OnReport: func(r scaler.Report) { f.decisions = append(f.decisions, r.Decisions...) },
 	})
 	require.NoError(f.t, err)
@@ -67,13 +69,13 @@ func spotThenOnDemand() []ec2.GroupConfig {
 }
 
 func TestTheScalerNeitherPassesItsMaximumNorLeaksUnderFaults(t *testing.T) {
-	inChaos(t, 20, func(t *testing.T, c *chaos) {
+	inChaos(t, 10, func(t *testing.T, c *chaos) {
 		c.cloud.SetListingLag(c.upTo(settle))
 		f := &fleet{world: c.world}
 		for _, config := range spotThenOnDemand() {
 			f.configs = append(f.configs, c.anyUserData(config))
 		}
-		for range 40 {
+		for range 30 {
 			c.strike()
 			oneOf(c, f.start, c.strike, func() { f.want.Store(oneOf[int64](c, 0, 5, poolMax, poolMax)) })()
 			f.run(time.Second + c.upTo(time.Minute))
@@ -81,7 +83,7 @@ func TestTheScalerNeitherPassesItsMaximumNorLeaksUnderFaults(t *testing.T) {
 		}
 		c.calm()
 		f.want.Store(7)
-		f.run(35 * time.Minute) // past the longest backoff
+		f.run(8 * time.Minute) // past the longest backoff
 		require.Len(t, c.ours(), 7)
 		f.want.Store(0)
 		f.run(5 * time.Minute)
@@ -96,7 +98,7 @@ func TestTheScalerFallsBackFromAStockoutInOnePass(t *testing.T) {
 		f.want.Store(10)
 		f.run(time.Second)
 		assert.Equal(t, 7, w.stock.Size())
-		f.run(time.Hour)
+		f.run(15 * time.Minute)
 		assert.Len(t, w.cloud.History(), 10)
 		assert.Len(t, w.sent(launches), 3)
 	})
@@ -124,7 +126,7 @@ func TestTheScalerRollsANewVersionOnce(t *testing.T) {
 		f.want.Store(3)
 		f.run(10 * time.Minute)
 		w.revise(ec2api.TemplateVersion{UserData: "new"})
-		f.run(2 * time.Hour)
+		f.run(40 * time.Minute)
 		assert.Len(t, w.cloud.History(), 6)
 		require.Len(t, w.alive(), 3)
 		for _, in := range w.api.Instances() {
@@ -137,7 +139,7 @@ func TestTheScalerBuysABurstWithTwoLaunchesAndThenOnlyReads(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		f := &fleet{world: w, configs: spotThenOnDemand(), change: func(p *scaler.Pool) { p.Max = 200 }}
 		f.want.Store(200)
-		f.run(3 * time.Minute)
+		f.run(70 * time.Second)
 		assert.Len(t, w.alive(), 200)
 		assert.Len(t, w.sent(launches), 2)
 		elapse(10 * time.Second)

@@ -70,7 +70,7 @@ func (g *Group) addOptional(ctx context.Context, t *provider.Template) {
 		}
 	}
 	if g.config.Spot && g.config.Node.Price == 0 {
-		t.Price = a.spotPrices.At(g.config.InstanceType).Best(ctx, now, time.Hour, g.readSpotPrices)[t.Location]
+		t.Price = a.spotPrices.At(g.config.InstanceType).Best(ctx, now, serverset.LookUpAge, g.readSpotPrices)[t.Location]
 	}
 }
 

@@ -53,7 +53,7 @@ func (t *termination) send(ctx context.Context, ids []string) {
 		t.fail(ids, t.halt)
 		return
 	}
-	_, err := t.client.TerminateInstances(ctx, &awsec2.TerminateInstancesInput{InstanceIds: ids})
+	_, err := t.client.TerminateInstances(ctx, &awsec2.TerminateInstancesInput{InstanceIds: ids}, once)
 	if err = Classify(err); err == nil {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodescale/nodescale/fake"
 	"github.com/nodescale/nodescale/fake/ec2api"
 	"github.com/nodescale/nodescale/provider"
 )
@@ -69,8 +70,20 @@ func TestThrottlingStopsARemovalWithoutMoreCalls(t *testing.T) {
 		ids := w.boot(g, 600)
 		w.answer(terminations, http.StatusServiceUnavailable, errorBody("RequestLimitExceeded", "Request limit exceeded."))
 		assert.Len(t, failedIn(t, g.Remove(t.Context(), ids...)), 600)
-		assert.Len(t, w.sent(terminations), 3, "the SDK's attempts at the first call")
+		assert.Len(t, w.sent(terminations), 1)
 		assert.Equal(t, provider.StateRunning, w.list(g)[0].State)
+	})
+}
+
+func TestARemovalWhoseReplyIsLostIsNotCalledRefused(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		g := w.group(workers())
+		ids := w.boot(g, 2)
+		w.cloud.Inject(fake.Fault{Op: fake.OpRemove, Times: 1, LoseReply: true})
+		w.cloud.Inject(fake.Fault{Op: fake.OpRemove, Err: &provider.Error{Class: provider.ClassRateLimited}}) // as a retry would be
+		assert.False(t, provider.Describe(failedIn(t, g.Remove(t.Context(), ids...))[ids[0]]).Refused)
+		require.NoError(t, g.Remove(t.Context(), ids...))
+		assert.Empty(t, w.alive())
 	})
 }
 
