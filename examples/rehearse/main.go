@@ -26,6 +26,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 )
 
@@ -36,6 +37,7 @@ const (
 )
 
 func main() {
+	debug.SetGCPercent(200) // a replay keeps little and throws much away, so a few megabytes buy a sixth of its time
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	context.AfterFunc(ctx, stop) // a second interrupt ends the program even while it reads
 	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)

@@ -71,10 +71,27 @@ type MachineSpan struct {
 	Cost              float64
 }
 
-func (r *run) record() (t Timeline) {
+// history returns every machine that the pools' groups have had.
+func (r *run) history() (machines []fake.Machine) {
+	for _, cloud := range r.clouds {
+		ours := slices.DeleteFunc(cloud.History(), func(m fake.Machine) bool {
+			_, ours := r.templates[m.Group]
+			return !ours
+		})
+		if len(machines) == 0 {
+			machines = ours // a copy would be the peak of a long run's memory
+		} else {
+			machines = append(machines, ours...)
+		}
+	}
+	return machines
+}
+
+func (r *run) record(machines []fake.Machine) (t Timeline) {
 	start, end := r.options.Start, r.clock.Now()
 	for _, w := range r.workloads {
 		pool := w.pool()
+		t.Jobs = slices.Grow(t.Jobs, len(w.all))
 		for _, job := range w.all {
 			span := JobSpan{Pool: pool, Resources: job.request().Resources, Submit: job.submit, End: job.submit + job.waited, Wait: job.waited}
 			if !job.ends.IsZero() {
@@ -83,33 +100,30 @@ func (r *run) record() (t Timeline) {
 			t.Jobs = append(t.Jobs, span)
 		}
 	}
-	for _, cloud := range r.clouds {
-		for _, m := range cloud.History() {
-			template, ours := r.templates[m.Group]
-			if ours && m.Removed.IsZero() && !m.Gone.IsZero() {
-				t.Reclaimed = append(t.Reclaimed, m.Gone.Sub(start))
-			}
-			if !ours || !m.Placed {
-				continue
-			}
-			span := MachineSpan{Group: m.Group, Created: m.Created.Sub(start), Up: cmp.Or(m.Up, m.Gone, end).Sub(start), Gone: cmp.Or(m.Gone, end).Sub(start)}
-			billed := span.Gone - span.Created
-			if period := template.BillingPeriod; period > 0 {
-				billed = (billed + period - 1).Truncate(period)
-			}
-			span.Cost = billed.Hours() * template.Price
-			if m.Up.IsZero() {
-				t.NeverUp = append(t.NeverUp, span)
-			} else {
-				t.Machines = append(t.Machines, span)
-			}
+	for _, m := range machines {
+		if m.Removed.IsZero() && !m.Gone.IsZero() {
+			t.Reclaimed = append(t.Reclaimed, m.Gone.Sub(start))
+		}
+		if !m.Placed {
+			continue
+		}
+		span := MachineSpan{Group: m.Group, Created: m.Created.Sub(start), Up: cmp.Or(m.Up, m.Gone, end).Sub(start), Gone: cmp.Or(m.Gone, end).Sub(start)}
+		billed, template := span.Gone-span.Created, r.templates[m.Group]
+		if period := template.BillingPeriod; period > 0 {
+			billed = (billed + period - 1).Truncate(period)
+		}
+		span.Cost = billed.Hours() * template.Price
+		if m.Up.IsZero() {
+			t.NeverUp = append(t.NeverUp, span)
+		} else {
+			t.Machines = append(t.Machines, span)
 		}
 	}
 	slices.Sort(t.Reclaimed)
 	return t
 }
 
-func (r *run) result() Result {
+func (r *run) result(machines []fake.Machine) Result {
 	result := Result{Jobs: len(r.timeline.Jobs), Leaked: len(r.machines), Peak: r.peak, Elapsed: r.clock.Now().Sub(r.options.Start)}
 	for _, w := range r.workloads {
 		result.Finished += w.finished
@@ -129,14 +143,11 @@ func (r *run) result() Result {
 		result.NodeHours += (m.Gone - m.Created).Hours()
 		result.Cost += m.Cost
 	}
-	var machines []fake.Machine
 	for _, cloud := range r.clouds {
 		result.APICalls += cloud.CallCount()
-		for _, m := range cloud.History() {
-			if _, ours := r.templates[m.Group]; ours {
-				machines = append(machines, r.asJoined(m))
-			}
-		}
+	}
+	for i, m := range machines {
+		machines[i] = r.asJoined(m)
 	}
 	result.Machines, result.Reclaimed = len(machines), len(r.timeline.Reclaimed)
 	result.BelowMinimum, result.NoneReady = r.minimums.shortfall(r.options.Start, machines)

@@ -195,8 +195,9 @@ func (s *Sim) Run(ctx context.Context, c scaler.Config) (Result, error) {
 	if err := r.windDown(ctx, c); err != nil {
 		return Result{}, err
 	}
-	s.timeline = r.record()
-	return r.result(), nil
+	machines := r.history()
+	s.timeline = r.record(machines)
+	return r.result(machines), nil
 }
 
 // Timeline returns the jobs and machines behind the result of [Sim.Run]. It is empty

@@ -9,7 +9,7 @@ func (s *Sim) SoFar() (t Timeline, killed int) {
 	if s.live == nil {
 		return Timeline{}, 0
 	}
-	t = s.live.record()
+	t = s.live.record(s.live.history())
 	now, spans := s.clock.Now(), t.Jobs
 	for _, w := range s.workloads {
 		queued := make(map[*task]bool, len(w.queue))
