@@ -12,11 +12,12 @@ import (
 func (p *Pool) PlaceFairly(w *Work) { p.placeFairly(w, p.groups) }
 
 func (p *Pool) placeFairly(w *Work, groups []*Group) {
-	if w.Done() {
+	if w.Done() || len(w.Left) == 1 || len(groups) == 1 { // no shape can take another's place
+		p.Place(w, groups)
 		return
 	}
 	all, undo := slices.Clone(w.Left), p.snapshot()
-	if p.Place(w, groups); w.Done() || len(groups) == 1 || slices.Equal(w.Left, all) {
+	if p.Place(w, groups); w.Done() || slices.Equal(w.Left, all) {
 		return
 	}
 	reach := w.untied().reach(groups)
@@ -92,7 +93,8 @@ func (p *Pool) Place(w *Work, groups []*Group) {
 	// Booting nodes are filled in the order and the way in which they were chosen,
 	// so the same work needs the same nodes again and nothing is bought twice.
 	preferred := byTier(groups)
-	asChosen := slices.SortedStableFunc(slices.Values(preferred), func(a, b *Group) int { return cmp.Compare(a.Saved.Sequence, b.Saved.Sequence) })
+	asChosen := slices.Clone(preferred)
+	slices.SortStableFunc(asChosen, func(a, b *Group) int { return cmp.Compare(a.Saved.Sequence, b.Saved.Sequence) })
 	p.fill(w, preferred, isOpen)
 	p.fill(w, asChosen, isComing)
 	p.fill(w, preferred, (*Node).Closed)
@@ -102,7 +104,9 @@ func isOpen(n *Node) bool   { return !n.Closed() && n.Life == Ready }
 func isComing(n *Node) bool { return !n.Closed() && n.Life == Booting && !n.InDoubt }
 
 func byTier(groups []*Group) []*Group {
-	return slices.SortedStableFunc(slices.Values(groups), func(a, b *Group) int { return cmp.Compare(a.Tier(), b.Tier()) })
+	groups = slices.Clone(groups)
+	slices.SortStableFunc(groups, func(a, b *Group) int { return cmp.Compare(a.Tier(), b.Tier()) })
+	return groups
 }
 
 // inOrderOfUse lists the nodes that [Pool.Place] offers to tied work.
@@ -116,7 +120,7 @@ func nodesOf(groups []*Group, eligible func(*Node) bool) (nodes []*Node) {
 	var empty []*Node
 	for _, g := range groups {
 		first := len(empty)
-		for _, n := range slices.Concat(g.nodes, g.planned) {
+		for n := range g.withPlanned {
 			switch {
 			case !n.takesWork() || !eligible(n):
 			case n.empty():
@@ -125,13 +129,36 @@ func nodesOf(groups []*Group, eligible func(*Node) bool) (nodes []*Node) {
 				nodes = append(nodes, n)
 			}
 		}
-		slices.SortStableFunc(empty[first:], longestIdleLast)
+		longestIdleLast(empty[first:])
 	}
 	return append(nodes, empty...)
 }
 
-// longestIdleLast is the order in which empty nodes get work, so that it is the longest idle who go unneeded.
-func longestIdleLast(a, b *Node) int { return cmp.Compare(a.IdleTime(), b.IdleTime()) }
+// withPlanned yields the group's nodes, and then those that are planned.
+func (g *Group) withPlanned(yield func(*Node) bool) {
+	for _, nodes := range [...][]*Node{g.nodes, g.planned} {
+		for _, n := range nodes {
+			if !yield(n) {
+				return
+			}
+		}
+	}
+}
+
+// longestIdleLast sorts empty nodes into the order in which they get work, so that it is the longest idle who go unneeded.
+func longestIdleLast(nodes []*Node) {
+	// Those that a headroom has kept from idling are most, and stay in their order.
+	idle, fresh := make([]*Node, 0, len(nodes)), nodes[:0]
+	for _, n := range nodes {
+		if n.IdleTime() > 0 {
+			idle = append(idle, n)
+		} else {
+			fresh = append(fresh, n)
+		}
+	}
+	slices.SortStableFunc(idle, func(a, b *Node) int { return cmp.Compare(a.IdleTime(), b.IdleTime()) })
+	copy(nodes[len(fresh):], idle)
+}
 
 // Fill puts work into the gaps of the eligible nodes, and then on the empty ones.
 func (p *Pool) Fill(w *Work, groups []*Group, eligible func(*Node) bool) {
@@ -150,10 +177,13 @@ func (p *Pool) fill(w *Work, groups []*Group, eligible func(*Node) bool) {
 	empty := make([][]*Node, len(groups))
 	for i, g := range groups {
 		offered := false
-		for _, n := range slices.Concat(g.nodes, g.planned) {
+		for n := range g.withPlanned {
 			switch {
 			case !n.takesWork() || !eligible(n):
 			case n.empty() && w.typical(n):
+				if empty[i] == nil {
+					empty[i] = make([]*Node, 0, len(g.nodes))
+				}
 				empty[i] = append(empty[i], n)
 			default:
 				if !offered {
@@ -170,7 +200,7 @@ func (p *Pool) fill(w *Work, groups []*Group, eligible func(*Node) bool) {
 		if len(nodes) == 0 || w.Done() {
 			continue
 		}
-		slices.SortStableFunc(nodes, longestIdleLast)
+		longestIdleLast(nodes)
 		s := w.packOnto(groups[i], nodes)
 		for _, n := range nodes[:min(len(nodes), s.nodes)] {
 			w.take(s, n)

@@ -236,7 +236,7 @@ func (s *seating) fits(x *party, n *seat) bool {
 	if n.free == nil {
 		n.free = make([]int64, len(s.work.names))
 		for d, name := range s.work.names {
-			n.free[d] = n.gap(name)
+			n.free[d] = n.gap(name, n.Room()[name])
 		}
 	}
 	return pack.Fits(s.work.sizes[x.shape], n.free)

@@ -51,6 +51,7 @@ type Work struct {
 	avoiding []map[string]bool // what shapes avoid, if anything
 	index    *pack.Index       // of sizes; nil until there is a gap to fill
 	least    []int64           // that any shape asks for, by resource; made with the index
+	room     []int64           // of a node of the group that it was last offered to
 	scarcest int               // the resource that a node was last full in
 }
 
@@ -206,6 +207,7 @@ func (w *Work) offer(g *Group) {
 			}
 		}
 	}
+	w.room = w.vector(g.Room)
 	unsuited := w.unsuited(g)
 	w.index.Select(func(i int) bool {
 		if len(unsuited) > 0 && unsuited[0] == i {
@@ -254,7 +256,11 @@ func (n *Node) HasGapFor(r Request) bool {
 func (w *Work) measureGap(n *Node, free []int64) (mayFit bool) {
 	for turn := range w.names {
 		d := (w.scarcest + turn) % len(w.names)
-		if free[d] = n.gap(w.names[d]); free[d] < w.least[d] {
+		room := w.room[d]
+		if n.Status.Room != nil {
+			room = n.Status.Room[w.names[d]]
+		}
+		if free[d] = n.gap(w.names[d], room); free[d] < w.least[d] {
 			w.scarcest = d
 			return false
 		}
@@ -262,11 +268,11 @@ func (w *Work) measureGap(n *Node, free []int64) (mayFit bool) {
 	return true
 }
 
-// gap is how much of a resource is left beside the node's work.
-func (n *Node) gap(name string) int64 {
-	free := max(n.Room()[name], 0)
+// gap is how much of a resource is left of the node's room beside its work.
+func (n *Node) gap(name string, room int64) int64 {
+	free := max(room, 0)
 	subtract := func(amount int64, count int) {
-		if amount > free/int64(count) {
+		if amount >= free || count > 1 && amount > free/int64(count) {
 			free = 0
 		} else {
 			free -= amount * int64(count)
