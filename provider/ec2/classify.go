@@ -107,6 +107,11 @@ func classifyReply(code, message string, status int) *provider.Error {
 		}
 	case volumesFull:
 		e.Limit = volumeLimit
+	case "AuthFailure":
+		// A bad credential is a 401. A 400 is about something that the launch names, such as another account's image.
+		if status == http.StatusBadRequest && !strings.Contains(message, "credential") {
+			e.Class, e.Scope = provider.ClassInvalidConfig, provider.ScopeGroup
+		}
 	case "OperationNotPermitted":
 		if e.RetryAfter = serverset.ProtectedFor; !strings.Contains(message, "terminat") { // it is not about protection
 			e.Class, e.Scope, e.RetryAfter = provider.ClassInvalidConfig, provider.ScopeGroup, 0

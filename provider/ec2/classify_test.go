@@ -73,6 +73,13 @@ func TestRepliesThatEC2HasGivenAreClassified(t *testing.T) {
 	})
 }
 
+func TestAnAuthFailureThatIsNotAboutTheCredentialIsTheGroupsOwn(t *testing.T) {
+	assertClassified(t, []reply{
+		{400, "AuthFailure", "Not authorized for images: [ami-0123456789abcdef0]", provider.ClassInvalidConfig, provider.ScopeGroup, true},
+		{400, "AuthFailure", "AWS was not able to validate the provided access credentials", provider.ClassAuth, provider.ScopeProject, true},
+	})
+}
+
 func TestNewCodesAreJudgedByTheirFormAndStatus(t *testing.T) {
 	assertClassified(t, []reply{
 		{500, "InsufficientQuantumCapacity", "new", provider.ClassCapacity, provider.ScopeGroup, false},
