@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -11,7 +12,11 @@ import (
 
 func TestThePoolRidesOutASpotStorm(t *testing.T) {
 	var out strings.Builder
-	synctest.Test(t, func(t *testing.T) { require.NoError(t, rehearse(t.Context(), &out)) }) // launches are paced in real time
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		require.NoError(t, rehearse(t.Context(), &out))
+		assert.Zero(t, time.Since(began), "nothing waits on the real clock")
+	})
 	assert.Equal(t, `09:00:00    grow 4 in spot-m5.large-0a (waiting_work)
 09:00:00    grow 4 in spot-m5.large-0b (waiting_work)
 09:01:00  8 spot and 0 on-demand instances are running

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodescale/nodescale/fake"
+	"github.com/nodescale/nodescale/fake/ec2api"
 	"github.com/nodescale/nodescale/provider"
 	"github.com/nodescale/nodescale/provider/ec2"
 	"github.com/nodescale/nodescale/ratelimit"
@@ -112,6 +113,25 @@ func TestALaunchThatTheBudgetHoldsBackIsRefused(t *testing.T) {
 		accepted, err := g.Grow(ctx, provider.Order{ID: "o", Count: 150})
 		e := provider.Describe(err)
 		assert.Equal(t, []any{100, provider.ClassRateLimited, true}, []any{accepted, e.Class, e.Refused})
+	})
+}
+
+func TestLaunchesKeepEC2sPaceAcrossAReload(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		c := ec2.Config{Owner: "fleet", Meter: new(ratelimit.Meter)}
+		for _, order := range []string{"before", "after"} {
+			w.grow(w.groupIn(w.accountWith(c, w.sdk()), withJoinTokens(workers(), false)), order, 10)
+		}
+		assert.Len(t, w.sent(launches), 20, "the fake throttles none")
+	})
+}
+
+func TestABudgetForAFakeLiftsThePaceOfLaunches(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.api.SetBehavior(ec2api.Behavior{Unthrottled: true})
+		a, began := w.accountWith(ec2.Config{Owner: "fleet", Budget: ratelimit.Budget{Requests: 1e6, Per: time.Second}}, w.sdk()), time.Now()
+		w.grow(w.groupIn(a, withJoinTokens(workers(), false)), "o", 20)
+		assert.Zero(t, time.Since(began))
 	})
 }
 

@@ -24,7 +24,8 @@ import (
 // A client is the SDK's, with the budget between it and the user's HTTP client.
 type client struct {
 	*awsec2.Client
-	log logging.Logger
+	launches launchPace
+	log      logging.Logger
 }
 
 func newClient(c Config, sdk aws.Config) (*client, error) {
@@ -33,14 +34,10 @@ func newClient(c Config, sdk aws.Config) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	launches, err := ratelimit.NewTransport(ratelimit.Budget{Requests: 120, Per: time.Minute, Burst: 5}, budgeted.Transport)
-	if err != nil {
-		return nil, err
-	}
-	budgeted.Transport = &providerkit.LockoutTransport{Base: router{launches: launches, others: budgeted.Transport}, Now: c.Now}
+	budgeted.Transport = &providerkit.LockoutTransport{Base: budgeted.Transport, Now: c.Now}
 	budgeted.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse } // that is for the user's client to decide
 
-	made := &client{}
+	made := &client{launches: newLaunchPace(c)}
 	made.Client = awsec2.NewFromConfig(sdk, func(o *awsec2.Options) {
 		own.base, o.HTTPClient = o.HTTPClient, unretried{budgeted}
 		made.log, o.ClientLogMode = o.Logger, 0
@@ -56,21 +53,14 @@ func (c *client) run(ctx context.Context, request *awsec2.RunInstancesInput) ([]
 	if err := ctx.Err(); err != nil {
 		return nil, providerkit.NotSent(err)
 	}
+	if err := c.launches.wait(ctx); err != nil {
+		return nil, err
+	}
 	reply, err := c.RunInstances(ctx, request, once)
 	if err != nil {
 		return nil, Classify(err)
 	}
 	return reply.Instances, nil
-}
-
-// A router sends launches through a limit of their own.
-type router struct{ launches, others http.RoundTripper }
-
-func (r router) RoundTrip(request *http.Request) (*http.Response, error) {
-	if awsmiddleware.GetOperationName(request.Context()) == "RunInstances" {
-		return r.launches.RoundTrip(request)
-	}
-	return r.others.RoundTrip(request)
 }
 
 // A wire is the user's HTTP client as a transport.
