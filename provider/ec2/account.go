@@ -11,7 +11,7 @@ package ec2
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -22,6 +22,15 @@ import (
 	"github.com/nodescale/nodescale/ratelimit"
 )
 
+const (
+	// settle is how long a new instance usually takes at most to show in a listing. It is below the
+	// scaler's default ListingLag.
+	settle = 90 * time.Second
+	// longestLag is how long to wait for an instance that there is reason to think exists. AWS
+	// advises up to five minutes.
+	longestLag = 5 * time.Minute
+)
+
 // Config describes an account. Only Owner is required.
 type Config struct {
 	// Owner tells this fleet from any other in the account and region, such as a cluster's name.
@@ -29,12 +38,9 @@ type Config struct {
 	// Account is a name for the AWS account. The default is "default"; set it if you use more
 	// than one, so that a quota or a refused credential in one does not hold up the others.
 	Account string
-	// Settle is how long a new instance may take to show in a listing. After a restart, nothing
-	// more is launched for an unfinished order until then. The default is 90 seconds; keep it
-	// below the scaler's ListingLag.
-	Settle time.Duration
 	// Budget covers all requests to EC2, with the SDK's retries. The default is 600 a minute.
-	// Launches also keep to EC2's own limit for them: 5 at once, and then 2 a second.
+	// Launches also keep to EC2's own limit for them: 5 at once, and then 2 a second. Both go
+	// by the real clock. A budget of more than 100 a second, as for a fake, lifts the limit on launches.
 	Budget ratelimit.Budget
 	// Meter carries what was spent of the budget over to an account that replaces this one.
 	Meter *ratelimit.Meter
@@ -48,6 +54,8 @@ type Account struct {
 	opened              time.Time
 	client              *client
 	servers             *serverset.Account
+	waste               wasteAllowance
+	sampled             atomic.Uint32 // how many instances terminations have tried alone
 
 	instanceTypes   memo.Table[string, memo.Value[types.InstanceTypeInfo]]
 	subnets         memo.Table[string, memo.Value[types.Subnet]]
@@ -74,17 +82,10 @@ func NewAccount(c Config, sdk aws.Config) (*Account, error) {
 	if sdk.Credentials == nil {
 		faults = append(faults, errors.New("the SDK's config has no credentials: get it from config.LoadDefaultConfig, or set Credentials"))
 	}
-	if c.Settle < 0 {
-		faults = append(faults, fmt.Errorf("a settle time of %v is negative: give a time, or 0 for the default", c.Settle))
-	}
 	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
 	a := &Account{owner: c.Owner, name: cmp.Or(c.Account, "default"), region: sdk.Region, opened: c.Now(), client: client}
-	a.servers = &serverset.Account{API: api{a}, Now: c.Now, Settle: cmp.Or(c.Settle, 90*time.Second)}
+	a.servers = &serverset.Account{API: api{a}, Now: c.Now, Settle: settle}
 	return a, nil
 }
-
-// longestLag is how long to wait for an instance that there is reason to think exists. AWS
-// advises up to five minutes.
-func (a *Account) longestLag() time.Duration { return max(5*time.Minute, a.servers.Settle) }

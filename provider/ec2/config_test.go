@@ -14,8 +14,8 @@ import (
 )
 
 func TestABadAccountIsRefusedWithEveryCause(t *testing.T) {
-	_, err := ec2.NewAccount(ec2.Config{Owner: "fleet-*", Settle: -1, Budget: ratelimit.Budget{Requests: 1}}, aws.Config{})
-	for _, words := range []string{`owner "fleet-*" is not valid`, "no region", "no credentials", "settle time", "allows nothing"} {
+	_, err := ec2.NewAccount(ec2.Config{Owner: "fleet-*", Budget: ratelimit.Budget{Requests: 1}}, aws.Config{})
+	for _, words := range []string{`owner "fleet-*" is not valid`, "no region", "no credentials", "allows nothing"} {
 		assert.ErrorContains(t, err, words)
 	}
 }

@@ -54,7 +54,7 @@ func (a *attempt) lacks() int { return a.asked.Count - len(a.members) }
 func (a *attempt) repeatOpen(ctx context.Context) error {
 	a.adoptListed()
 	l := a.open
-	if l == nil || a.lacks() <= 0 || a.began.Sub(l.sent) >= a.group.account.servers.Settle {
+	if l == nil || a.lacks() <= 0 || a.began.Sub(l.sent) >= settle {
 		a.open = nil
 		return nil
 	}
@@ -85,7 +85,7 @@ func (a *attempt) awaitListing(ctx context.Context) error {
 		}
 		a.adoptListed()
 	}
-	if wait := a.doubt.Add(account.servers.Settle).Sub(a.began); wait > 0 {
+	if wait := a.doubt.Add(settle).Sub(a.began); wait > 0 {
 		return serverset.Unsettled(wait)
 	}
 	a.doubt, a.accounted = time.Time{}, a.asked.UnsureSince
@@ -115,13 +115,14 @@ func (a *attempt) adopt(s serverset.Server) (isNew bool) {
 
 // launchRest goes on after a short launch, since only a refusal says why it was short.
 func (a *attempt) launchRest(ctx context.Context) error {
+	account := a.group.account
 	var pace serverset.Pace
 	for a.lacks() > 0 {
 		token, err := a.freeToken()
 		if err != nil {
 			return err
 		}
-		count := min(a.lacks(), a.size.most)
+		count := min(a.lacks(), a.size.next(account.waste.left(account.servers.Now())))
 		err = pace.Create(ctx, func() error { return a.launch(ctx, token, count) })
 		if err != nil && !a.mayAskOtherwise(ctx, provider.Describe(err), count) {
 			return err
@@ -139,14 +140,14 @@ func (a *attempt) freeToken() (string, error) {
 			return token, nil
 		}
 		if wait := a.claimsSettleIn(); wait > 0 {
-			return "", serverset.Unsettled(min(wait, a.group.account.servers.Settle))
+			return "", serverset.Unsettled(min(wait, settle))
 		}
 		a.spent[token] = true
 	}
 }
 
 func (a *attempt) claimsSettleIn() time.Duration {
-	return a.claimedSince.Add(a.group.account.longestLag()).Sub(a.began)
+	return a.claimedSince.Add(longestLag).Sub(a.began)
 }
 
 func (a *attempt) launch(ctx context.Context, token string, count int) (err error) {
@@ -173,6 +174,7 @@ func (a *attempt) launch(ctx context.Context, token string, count int) (err erro
 func (a *attempt) send(ctx context.Context, l *launch) (got int, err error) {
 	made, err := a.group.send(ctx, l)
 	now := a.group.account.servers.Now()
+	a.group.account.waste.charge(now, int(*l.request.MaxCount)-len(made), err)
 	a.open = nil
 	switch e := provider.Describe(err); {
 	case err == nil:

@@ -13,19 +13,24 @@ import (
 	"github.com/nodescale/nodescale/provider"
 )
 
-// maxTerminate is half of the 1,000 instances that EC2 lets an account terminate in a burst.
-const maxTerminate = 500
+const (
+	// maxTerminate is half of the 1,000 instances that EC2 lets an account terminate in a burst.
+	maxTerminate = 500
+	// samples is how many instances must be refused alone before a refusal is taken to cover all.
+	samples = 4
+)
 
 // A termination ends as many of its instances as it can. EC2 fails a whole call for one wrong or
 // protected ID, so the others are sent again without it.
 type termination struct {
-	client *client
+	*Account
 	failed map[string]error
+	worked bool  // EC2 has accepted a call
 	halt   error // that the remaining calls would only meet again
 }
 
 func (a api) DeleteAll(ctx context.Context, servers []serverset.Server) map[string]error {
-	t := termination{client: a.client, failed: map[string]error{}}
+	t := termination{Account: a.Account, failed: map[string]error{}}
 	ids := make([]string, len(servers))
 	for i, s := range servers {
 		ids[i] = s.ID
@@ -38,7 +43,7 @@ func (a api) DeleteAll(ctx context.Context, servers []serverset.Server) map[stri
 			continue
 		}
 		delete(t.failed, s.ID)
-		if a.servers.Now().Sub(s.Created) < a.longestLag() {
+		if a.servers.Now().Sub(s.Created) < longestLag {
 			t.failed[s.ID] = providerkit.Wait(15*time.Second, "EC2 does not know the new instance yet, and it may be running")
 		}
 	}
@@ -55,6 +60,7 @@ func (t *termination) send(ctx context.Context, ids []string) {
 	}
 	_, err := t.client.TerminateInstances(ctx, &awsec2.TerminateInstancesInput{InstanceIds: ids}, once)
 	if err = Classify(err); err == nil {
+		t.worked = true
 		return
 	}
 	e := provider.Describe(err)
@@ -67,11 +73,28 @@ func (t *termination) send(ctx context.Context, ids []string) {
 		t.fail(named, err)
 		t.send(ctx, others)
 	case len(ids) > 1:
-		t.send(ctx, ids[:len(ids)/2])
-		t.send(ctx, ids[len(ids)/2:])
+		t.narrowDown(ctx, ids, err)
 	default:
 		t.fail(ids, err)
 	}
+}
+
+// narrowDown finds the instances that a refusal is about by halving. If it is about all of them,
+// as when the role may not terminate, that would take two calls for each. So until a call has
+// worked, it tries a few instances alone, and gives up if each is refused.
+func (t *termination) narrowDown(ctx context.Context, ids []string, refusal error) {
+	for tried := 0; !t.worked && t.halt == nil && len(ids) > 0; tried++ {
+		if tried == samples {
+			t.fail(ids, refusal)
+			return
+		}
+		// The samples are far apart, and others each time, so that no four instances keep the rest alive.
+		i := (int(t.sampled.Add(1)%maxTerminate) + tried*len(ids)/samples) % len(ids)
+		t.send(ctx, ids[i:i+1])
+		ids = slices.Concat(ids[:i], ids[i+1:])
+	}
+	t.send(ctx, ids[:len(ids)/2])
+	t.send(ctx, ids[len(ids)/2:])
 }
 
 func (t *termination) fail(ids []string, cause error) {

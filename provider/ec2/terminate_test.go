@@ -24,6 +24,17 @@ func failedIn(t *testing.T, err error) map[string]error {
 	return failure.Failed
 }
 
+// denyTerminating refuses each termination that has one of the IDs, and does not say which.
+func (w *world) denyTerminating(ids ...string) {
+	w.before(func(rw http.ResponseWriter, form url.Values) bool {
+		denied := form.Get("Action") == terminations && slices.ContainsFunc(ids, func(id string) bool { return strings.Contains(form.Encode(), id) })
+		if denied {
+			http.Error(rw, errorBody("UnauthorizedOperation", "You are not authorized."), http.StatusForbidden)
+		}
+		return denied
+	})
+}
+
 func TestWrongAndProtectedIDsKeepNoOtherInstanceAlive(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		other := workers()
@@ -51,16 +62,39 @@ func TestARefusalThatNamesNoInstanceIsNarrowedDown(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		g := w.group(workers())
 		ids := w.boot(g, 64)
-		w.before(func(rw http.ResponseWriter, form url.Values) bool {
-			denied := form.Get("Action") == terminations && strings.Contains(form.Encode(), ids[40])
-			if denied {
-				http.Error(rw, errorBody("UnauthorizedOperation", "You are not authorized."), http.StatusForbidden)
-			}
-			return denied
-		})
+		w.denyTerminating(ids[40])
 		assert.Len(t, failedIn(t, g.Remove(t.Context(), ids...)), 1)
 		assert.Equal(t, ids[40:41], w.alive())
-		assert.Len(t, w.sent(terminations), 13)
+		assert.Len(t, w.sent(terminations), 14, "all, one alone, and two halves six times")
+	})
+}
+
+func TestATerminationThatIsDeniedAsAWholeIsGivenUpAfterFiveCalls(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		g := w.group(workers())
+		ids := w.boot(g, 500)
+		w.api.SetDenied(terminations)
+		failed := failedIn(t, g.Remove(t.Context(), ids...))
+		assert.Len(t, w.sent(terminations), 5)
+		for _, id := range ids {
+			require.ErrorIs(t, failed[id], provider.ClassAuth)
+		}
+	})
+}
+
+func TestDeniedInstancesThatWereAllTheSamplesKeepNoOtherAliveNextTime(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		g := w.group(workers())
+		ids := w.boot(g, 40)
+		w.denyTerminating(ids...)
+		require.Error(t, g.Remove(t.Context(), ids...))
+		var sampled []string
+		for _, form := range w.sent(terminations)[1:] {
+			sampled = append(sampled, form.Get("InstanceId.1"))
+		}
+		w.denyTerminating(sampled...)
+		assert.Len(t, failedIn(t, g.Remove(t.Context(), ids...)), 4)
+		assert.ElementsMatch(t, sampled, w.alive())
 	})
 }
 

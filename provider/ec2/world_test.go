@@ -29,7 +29,7 @@ import (
 )
 
 const (
-	settle       = 90 * time.Second // the default
+	settle       = 90 * time.Second // as in the provider
 	secretKey    = "made-up-secret-key"
 	sessionToken = "made-up-session-token"
 	joinToken    = "join-7f3a91c2e5"
