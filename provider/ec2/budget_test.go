@@ -2,6 +2,7 @@ package ec2_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"sync"
 	"testing"
@@ -56,10 +57,9 @@ func (w *world) passes(groups []*ec2.Group, count int) map[string]int {
 			var readers sync.WaitGroup
 			for _, g := range groups {
 				readers.Go(func() {
-					_, err := g.Template(w.t.Context())
-					assert.NoError(w.t, err)
-					_, err = g.Instances(w.t.Context())
-					assert.NoError(w.t, err)
+					_, templateErr := g.Template(w.t.Context())
+					_, listErr := g.Instances(w.t.Context())
+					assert.NoError(w.t, errors.Join(templateErr, listErr))
 				})
 			}
 			readers.Wait()

@@ -41,7 +41,8 @@ func assertClassified(t *testing.T, replies []reply) {
 		for _, r := range replies {
 			err := ec2.Classify(w.sdkError(r.status, errorBody(r.code, r.message)))
 			e := provider.Describe(err)
-			assert.Equal(t, r, reply{r.status, e.Code, e.Message, e.Class, e.Scope, e.Refused})
+			got := reply{r.status, e.Code, e.Message, e.Class, e.Scope, e.Refused}
+			assert.Equal(t, r, got)
 			require.ErrorAs(t, err, new(smithy.APIError))
 			assert.Same(t, err, ec2.Classify(fmt.Errorf("again: %w", err)))
 		}

@@ -129,7 +129,7 @@ func TestAnInstanceThatOneListingSkipsIsNotGone(t *testing.T) {
 		w.before(func(rw http.ResponseWriter, form url.Values) bool {
 			skips := form.Get("Filter.1.Name") == "tag:nodescale-owner"
 			if skips {
-				fmt.Fprint(rw, "<DescribeInstancesResponse><reservationSet/></DescribeInstancesResponse>")
+				_, _ = fmt.Fprint(rw, "<DescribeInstancesResponse><reservationSet/></DescribeInstancesResponse>")
 			}
 			return skips
 		})
