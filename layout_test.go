@@ -37,7 +37,7 @@ func layers() [][]string {
 		{"internal/serverset"},
 		{"provider/hetzner", "github.com/hetznercloud/hcloud-go/v2"},
 		{"provider/openstack", "github.com/gophercloud/gophercloud/v2"},
-		{"provider/ec2", "github.com/aws/aws-sdk-go-v2", "github.com/aws/smithy-go"},
+		{"provider/ec2", "github.com/aws/aws-sdk-go-v2", "github.com/aws/smithy-go", "golang.org/x/time"},
 		{"internal/gcp"},
 		{"provider/gce", "google.golang.org/api", "cloud.google.com/go/auth", "golang.org/x/oauth2", "github.com/google/uuid", "go.yaml.in/yaml/v3"},
 		{"provider/gke", "google.golang.org/api"},
