@@ -52,7 +52,7 @@ func (s *search) coverGrid(ctx context.Context) error {
 		var cells []point
 		for i, n := 0, min(gridRound, len(rows)); i < n; i++ {
 			r := rows[(2*i+1)*len(rows)/(2*n)]
-			cells = append(cells, s.cell(r.idle, r.counts[len(r.counts)/2]))
+			cells = append(cells, s.cell(r.idle, s.nextCount(r, i, n)))
 		}
 		trials, err := s.try(ctx, s.beyond(1, 1), cells...)
 		if err != nil {
@@ -66,6 +66,16 @@ func (s *search) coverGrid(ctx context.Context) error {
 		})
 	}
 	return nil
+}
+
+// nextCount picks from the row that is the ith of n in a round. It errs on the low side, as a replay that is too slow
+// ends early. Rows need much the same headroom, so until that is found they try different amounts, the most with the shortest timeout.
+func (s *search) nextCount(r *row, i, n int) int {
+	if !s.meets(s.best) || s.best.settings == nil {
+		return r.counts[len(r.counts)*(n-i)/(n+2)]
+	}
+	below, _ := slices.BinarySearch(r.counts, s.best.point[0].count[0])
+	return r.counts[min(len(r.counts)/2, max(below-1, 0))]
 }
 
 func (s *search) cell(idle time.Duration, count int) (at point) {

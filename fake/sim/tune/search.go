@@ -12,8 +12,8 @@ import (
 // Budgets are in replays of all that a search may see. One that is given up halfway counts as a half.
 const (
 	gridBudget    = 40 // at most; it takes about 15
-	firstBudget   = 26 // for changing one setting at a time, before time of day
-	lastBudget    = 32 // for time of day, and for further changes
+	firstBudget   = 10 // for changing one setting at a time, before time of day
+	lastBudget    = 24 // for time of day, and for further changes
 	typicalGrid   = 15
 	mostBudgeted  = 4     // pools, each of which adds the last two budgets
 	chargePerRule = 0.002 // the share of the cost that a rule must save to be worth reading
@@ -95,13 +95,13 @@ func (s *search) beats(a, b *trial) bool {
 
 func never(mark) bool { return false }
 
-// beyond gives a replay up once it has this many times the late jobs that are allowed, or this many times
-// the best cost. Until a policy meets the goal none is given up, as any may turn out to be the nearest.
+// beyond gives a replay up once it has this many times the late jobs that are allowed, or this many times the best cost.
+// Until a policy meets the goal only lateness counts: if none ever does, those that [search.settle] tries are nearer.
 func (s *search) beyond(late int, cost float64) func(mark) bool {
-	if !s.meets(s.best) {
-		return never
+	allowance, lost, dear := s.allowance, math.MaxInt, math.Inf(1)
+	if s.meets(s.best) {
+		lost, dear = s.goal.lost, cost*s.best.price()
 	}
-	allowance, lost, dear := s.allowance, s.goal.lost, cost*s.best.price()
 	return func(m mark) bool { return m.weigh(allowance) >= late*(allowance+1) || m.cost > dear || m.lost > lost }
 }
 

@@ -71,7 +71,7 @@ type Part struct {
 	WaitP95, WaitWorst time.Duration
 }
 
-// Search replays the setup about 130 times for one pool, on as many cores as Go may use. The report
+// Search replays the setup about 80 times for one pool, on as many cores as Go may use. The report
 // depends neither on their number nor on the clock.
 //
 // If ctx ends, Search returns the best so far together with the error. That report has no Trials
