@@ -3,8 +3,6 @@ package scaler
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -117,12 +115,9 @@ func (t *telling) take() (answers map[string]error) {
 
 // takeUpTellings records the answers that hooks have given so far.
 func (p *pass) takeUpTellings() {
-	for _, name := range slices.Sorted(maps.Keys(p.tracks)) {
+	for _, name := range p.poolsWhere(func(t *track) bool { return t.telling != nil }) {
 		t := p.tracks[name]
 		out := t.telling
-		if out == nil {
-			continue
-		}
 		select {
 		case <-out.done:
 			t.telling, t.tellingTook = nil, out.took

@@ -57,17 +57,21 @@ func (p *pass) supersede() {
 	}
 }
 
-// takeUp takes in the results of the errands that have ended.
-func (p *pass) takeUp() {
-	var ended []string
+// poolsWhere returns the names of the pools whose track is so, in a fixed order.
+func (p *pass) poolsWhere(so func(*track) bool) (names []string) {
 	for name, t := range p.tracks {
-		if t.errand != nil && t.errand.ended.Load() {
-			ended = append(ended, name)
+		if so(t) {
+			names = append(names, name)
 		}
 	}
-	slices.Sort(ended)
+	slices.Sort(names)
+	return names
+}
+
+// takeUp takes in the results of the errands that have ended.
+func (p *pass) takeUp() {
 	var results []*plan.Result
-	for _, name := range ended {
+	for _, name := range p.poolsWhere(func(t *track) bool { return t.errand != nil && t.errand.ended.Load() }) {
 		t := p.tracks[name]
 		e, took := t.errand, t.errand.endedAt.Sub(t.errand.began)
 		if took >= p.policy.slow() {

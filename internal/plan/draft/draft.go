@@ -227,7 +227,7 @@ func (p *Pool) Keep(n *Node, cause why.Decision) {
 	if key := (keepKey{n.Group, cause.Reason, cause.Detail}); key != p.lastKept {
 		if _, ok := p.kept[key]; !ok {
 			p.kept[key] = len(p.Standing)
-			const usual = 16 // nodes that stay for one cause
+			const usual = 64 // nodes that stay for one cause
 			cause.Kind, cause.Group, cause.Instances = why.Keep, n.Group.Name, make([]string, 0, min(len(n.Group.nodes), usual))
 			p.Say(cause)
 		}
