@@ -18,6 +18,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -49,7 +50,13 @@ func main() {
 	flag.StringVar(&f.grpc.ClientCAFile, "tls-client-ca", "", "for -externalgrpc: the `file` of the authority that signed Cluster Autoscaler's certificate")
 	flag.BoolVar(&f.grpc.InsecurePlainText, "insecure-plain-text", false, "for -externalgrpc: serve without TLS beyond loopback, to anyone")
 	flag.StringVar(&f.grpc.GPULabel, "gpu-label", "", "for -externalgrpc: a `label` that only GPU nodes have")
+	version := flag.Bool("version", false, "print the version, and exit")
 	flag.Parse()
+	if *version {
+		build, _ := debug.ReadBuildInfo() // a module's build always has it
+		fmt.Println("autoscaler", build.Main.Version)
+		return
+	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.level})))
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

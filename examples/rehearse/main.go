@@ -48,7 +48,10 @@ func main() {
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	var failures []string
 	o, err := parseOptions(args, stdout)
-	if err == nil {
+	if err == nil && o.version {
+		build, _ := debug.ReadBuildInfo() // a module's build always has it
+		_, err = fmt.Fprintln(stdout, "rehearse", build.Main.Version)
+	} else if err == nil {
 		failures, err = compare(ctx, o, stdout, stderr)
 	}
 	switch {

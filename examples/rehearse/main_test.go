@@ -162,6 +162,11 @@ func TestANewImageIsRolledAndABrokenOneStalls(t *testing.T) {
 	}
 }
 
+func TestTheVersionIsPrintedAndNothingIsRehearsed(t *testing.T) {
+	stdout, _ := expect(t, exitPassed, "-version", "-policy", "absent.yaml")
+	assert.Regexp(t, `^rehearse \S+\n$`, stdout)
+}
+
 func TestATraceFile(t *testing.T) {
 	out, _ := expect(t, exitPassed, "-trace", traceFile(t, "0,600,120,720Gi,8\n30,60,500m,1Gi,0\n"))
 	assert.Contains(t, out, "2 submitted, 2 finished, 0 killed")

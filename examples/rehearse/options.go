@@ -26,6 +26,7 @@ type options struct {
 	trace, stock, html string
 	tune               string
 	json, singleUse    bool
+	version            bool
 	seed               uint64
 	start              *time.Time
 	duration           *time.Duration
@@ -63,6 +64,7 @@ func parseOptions(args []string, help io.Writer) (o options, err error) {
 	})
 	flags.BoolVar(&o.json, "json", false, "print one JSON object for each policy, one to a line")
 	flags.StringVar(&o.html, "html", "", "also write a report with charts to this `file`")
+	flags.BoolVar(&o.version, "version", false, "print the version, and exit")
 
 	flags.SetOutput(io.Discard)
 	switch err := flags.Parse(args); {
