@@ -176,6 +176,17 @@ func TestTheCoreCompilesOnlyTheGoProjectsModules(t *testing.T) {
 	}
 }
 
+// A newcomer's first commands must not wait for an SDK to compile.
+func TestTheQuickStartAndTheCoresTestsCompileNoSDK(t *testing.T) {
+	core := strings.Fields(`./examples/scarce ./examples/stockout ./examples/rehearse ./expander ./fake ./fake/sim/... ./provider
+		./provider/providertest ./ratelimit ./schedule ./scaler ./scaler/config ./scaler/httpdemand ./scaler/status ./scaler/topology
+		./internal/faults ./internal/pack ./internal/plan/... ./internal/state`)
+	light := regexp.MustCompile(`^(` + module + `|golang.org/x/\w+|go.yaml.in/yaml/v3|github.com/stretchr/testify|pgregory.net/rapid)$`)
+	modules := strings.Fields(goCommand(t, ".", append([]string{"list", "-deps", "-test", "-f", "{{with .Module}}{{.Path}}{{end}}"}, core...)...))
+	require.Contains(t, modules, "github.com/stretchr/testify", "the tests' imports are listed")
+	assert.Empty(t, slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(modules))), light.MatchString))
+}
+
 func TestAPolicyFileCompilesOnlyTheCloudsThatItsProgramNames(t *testing.T) {
 	const hetzner, openstack, google, aws, kubernetes = "github.com/hetznercloud/", "github.com/gophercloud/", "google.golang.org/api/", "github.com/aws/", "k8s.io/"
 	for name, own := range map[string]string{
