@@ -138,6 +138,9 @@ func TestTooManyJobsAreRefusedBeforeAnyIsParsed(t *testing.T) {
 func FuzzReadTrace(f *testing.F) {
 	f.Add(clean)
 	f.Add(sacct)
+	f.Add("JobIDRaw|Eligible|Start|End|NCPUS|NNodes|ReqMem|AllocTRES\n1|2027-01-04T09:00:00|2027-01-04T09:10:00|2027-01-05T11:10:00|8|2|2048Mc|gres/gpu:a100=2\n3|Unknown|None|Unknown|0|1|0?|")
+	f.Add("id,conclusion,created_at,started_at,completed_at,labels\n1,success,2027-01-04T09:00:00Z,2027-01-04T09:02:00Z,2027-01-04T09:07:00Z,\"[\"\"linux\"\"]\"\n2,,2027-01-04T10:00:00Z,,,[]")
+	f.Add("created_at,runnable_at,started_at,finished_at,agent_query_rules\n04.01.2027 08:00,04.01.2027 09:00,04.01.2027 09:02,04.01.2027 09:07,linux=true")
 	f.Add("created,start,end,queued_duration,labels,count,AllocTRES,ReqMem\n1,5,9,2,a=b;c,2,node=2,1Gn")
 	f.Add(inUTF16(binary.LittleEndian, "submit;duration;mem\n2027-01-04 10:00;1,5;1Gi"))
 	f.Add("Jobs\n\nGPU\tSubmitted\tDuration (s)\n2.0\t1800000000\t1d 2h\n\t1800000000.5\t1e3")

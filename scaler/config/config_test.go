@@ -330,15 +330,21 @@ func TestARehearsalRefusesACapOnCostWithoutPrices(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(strings.Replace(read(f, sample), "priorityConfigMap: priorities.yaml", "min: 1", 1))
+	f.Add(read(f, "testdata/version-1-later-keys.yaml"))
 	f.Add(small)
 	f.Fuzz(func(t *testing.T, text string) {
-		if strings.Contains(strings.ToLower(text), "configmap") { // or it would open whatever it names
+		if namesAFile(text) {
 			return
 		}
 		p, err := config.Parse("p.yaml", []byte(text))
 		if err != nil {
 			require.ErrorAs(t, err, new(*config.Error))
-		} else if c, _, err := p.OnFakes(fake.NewCloud); err == nil {
+			return
+		}
+		for _, warning := range append(p.Warnings(), p.WarningsOnFakes()...) {
+			require.Positive(t, warning.Line, warning)
+		}
+		if c, _, err := p.OnFakes(fake.NewCloud); err == nil {
 			_, err = scaler.New(c)
 			require.NoError(t, err)
 		}
