@@ -19,7 +19,7 @@ import (
 	"github.com/nodescale/nodescale/schedule"
 )
 
-var worlds = flag.Uint64("worlds", 100, "how many random simulations to run both with and without shortcuts")
+var worlds = flag.Uint64("worlds", 100, "how many random simulations to run both with and without shortcuts") //nolint:gochecknoglobals // flags are set before tests run
 
 // A simulation takes no shortcut with a group that it did not make, so the wrapped run is the production loop in full.
 func TestShortcutsChangeNoReportCallOrResult(t *testing.T) {
