@@ -118,25 +118,32 @@ func (a *assessor) readListing(seen *GroupView, acted map[string]why.Kind, membe
 	unlisted := match(nodes, saved.Nodes)
 	for i := range values {
 		n := &values[i]
-		if n.Recorded == nil {
-			n.Record = a.firstRecord(n.Instance, members)
-		} else if n.Recorded != a.memory.empty {
-			n.Record = *n.Recorded
+		if n.Record = n.Recorded; n.Record == nil {
+			n.Record = new(a.firstRecord(n.Instance, members))
 		}
 		if len(acted) > 0 {
 			n.Acted = acted[n.ID]
 		}
-		if saved.Order(n.Instance.OrderID) != nil {
-			n.Record.Order = n.Instance.OrderID // the order may have been merged in since
+		if len(saved.Orders) > 0 && n.Record.Order != n.Instance.OrderID && saved.Order(n.Instance.OrderID) != nil {
+			n.Edit().Order = n.Instance.OrderID // the order may have been merged in since
 		}
-		a.trackUse(n)
-		n.Life = a.judge(n)
-		a.discountUsed(n)
+		if n.Life = draft.Ready; !a.isAsItWas(n) {
+			a.trackUse(n)
+			n.Life = a.judge(n)
+			a.discountUsed(n)
+		}
 	}
 	for _, r := range unlisted {
 		a.readAbsence(r.ID, *r.Node)
 	}
 	return nodes
+}
+
+// isAsItWas reports whether the node was simply working or idle, and still is. Nearly all are, and their records need no change.
+func (a *assessor) isAsItWas(n *draft.Node) bool {
+	s := n.Status
+	return s.Joined && !s.Spent && !s.Closed && !a.view.SingleUse && n.Instance.State == provider.StateRunning && n.InterruptAt().IsZero() &&
+		(n.Record == a.memory.empty || n.Record.AtMostIdle())
 }
 
 // match gives the nodes their records, and returns the records that have no node. Both are in order of ID.
@@ -205,7 +212,7 @@ func (a *assessor) recount(members map[string]int, nodes []*draft.Node) {
 func (a *assessor) recallListing(failure provider.Class) (nodes []*draft.Node) {
 	g, blindFor := a.group, a.fleet.SeenAt.Sub(a.group.Saved.BlindSince)
 	for _, r := range g.Saved.Nodes {
-		n := &draft.Node{Group: g, ID: r.ID, Status: &draft.Status{}, Record: *r.Node, Recorded: r.Node}
+		n := &draft.Node{Group: g, ID: r.ID, Status: &draft.Status{}, Record: r.Node, Recorded: r.Node}
 		n.Life = a.judgeUnseen(n, failure == provider.ClassNotFound && blindFor >= a.listingLag)
 		nodes = append(nodes, n)
 	}

@@ -162,7 +162,7 @@ func (b blame) countStrikes(fleet *draft.Pool, g *draft.Group, e evidence, t Tim
 			continue
 		}
 		if d, more := b.blameNode(n, t); d.Reason != "" {
-			n.Record.Blamed, strikes = true, strikes+more
+			n.Edit().Blamed, strikes = true, strikes+more
 			fleet.Fail(g.Name, n.ID, d)
 		}
 	}

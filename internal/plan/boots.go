@@ -62,7 +62,7 @@ func markOverdue(fleet *draft.Pool, g *draft.Group, p *Pool) {
 			continue
 		}
 		detail := n.Noted(fmt.Sprintf("machines are still pending after %v", wait.Round(time.Second)))
-		n.Record.Overdue = true
+		n.Edit().Overdue = true
 		if suspect(g.Saved, n.Record.Ordered, detail); p.Hedge {
 			fleet.Fail(g.Name, n.ID, why.Decision{Reason: why.Overdue, Detail: detail})
 		}

@@ -87,9 +87,9 @@ func explainDoubt(fleet *draft.Pool, n *draft.Node, t Timeouts) {
 	case cloud == provider.StateUnknown && n.Life != draft.Booting:
 		keep(why.Unobserved, time.Time{}, "the cloud's state for it is unknown")
 	case n.Life == draft.Stopped:
-		keep(why.Stopped, t.deadline(n.Record), "the cloud has stopped it: it counts towards no minimum, and goes unless it starts again")
+		keep(why.Stopped, t.deadline(*n.Record), "the cloud has stopped it: it counts towards no minimum, and goes unless it starts again")
 	case n.Life == draft.Missing:
-		keep(why.NotJoined, t.deadline(n.Record), "the workload has no sign of it: it is replaced unless it comes back")
+		keep(why.NotJoined, t.deadline(*n.Record), "the workload has no sign of it: it is replaced unless it comes back")
 	case n.Cordoned() && n.Busy():
 		keep(why.Cordoned, time.Time{}, "someone else has closed it to new work, so its work is left where it is")
 	case n.Life == draft.Doubtful && n.Busy():

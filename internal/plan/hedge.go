@@ -120,7 +120,7 @@ func (h hedger) giveBack() {
 		switch {
 		case n.NeededFor() != "":
 		case !probed[n.Group]:
-			n.Record.For = string(why.Probe)
+			n.Edit().For = string(why.Probe)
 			h.fleet.Keep(n, why.Decision{Reason: why.Probe, Detail: "it will show when the group delivers again"})
 		case inRace > 0:
 			inRace--

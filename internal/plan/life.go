@@ -15,7 +15,7 @@ import (
 
 // judge returns the life of a listed node, and moves its timers on.
 func (a *assessor) judge(n *draft.Node) draft.Life {
-	r, cloud, blind := &n.Record, n.Instance.State, a.fleet.Blind
+	r, cloud, blind := n.Edit(), n.Instance.State, a.fleet.Blind
 	if !r.RetryAt.IsZero() && !r.RetryAt.After(a.fleet.Now) {
 		r.RetryAt = time.Time{}
 	}
@@ -58,7 +58,7 @@ func (a *assessor) judge(n *draft.Node) draft.Life {
 // isRemoved reports whether the node is being deleted. A cloud may list it as running for
 // minutes after a removal. If it counted as healthy then, another would be removed in its place.
 func (a *assessor) isRemoved(n *draft.Node) bool {
-	r, seenAt, showsWithin := &n.Record, a.fleet.SeenAt, max(a.policy.Provision, a.listingLag)
+	r, seenAt, showsWithin := n.Edit(), a.fleet.SeenAt, max(a.policy.Provision, a.listingLag)
 	if !r.RemovingAt.IsZero() && seenAt.Sub(r.RemovingAt) >= showsWithin {
 		r.RemovingAt = time.Time{}
 	}
@@ -104,7 +104,7 @@ func (a *assessor) noteEnd(r *state.Node) {
 
 // judgeAbsent is for a node that has neither joined nor failed.
 func (a *assessor) judgeAbsent(n *draft.Node) draft.Life {
-	r, cloud := &n.Record, n.Instance.State
+	r, cloud := n.Edit(), n.Instance.State
 	up := cloud == provider.StateRunning || cloud == provider.StateStopped
 	if r.AbsentSince.IsZero() || up && !r.Up {
 		r.AbsentSince, r.Up, r.Blamed = a.fleet.SeenAt, up, false
@@ -136,7 +136,7 @@ func (a *assessor) judgeUnseen(n *draft.Node, groupIsGone bool) draft.Life {
 		return draft.Deleting
 	case n.Record.Blamed, groupIsGone:
 		return draft.Doubtful
-	case n.IsNew() && a.inTime(n.Record):
+	case n.IsNew() && a.inTime(*n.Record):
 		return draft.Booting
 	default:
 		return draft.Unknown

@@ -16,10 +16,10 @@ type Memory struct {
 	empty  *state.Node
 }
 
-// keep returns a copy of a record that lasts. Records are never modified, so the empty ones of busy nodes are all one.
-func (m *Memory) keep(record *state.Node) *state.Node {
+// share returns the record to save. Saved records are never modified, so the empty ones of busy nodes are all one.
+func (m *Memory) share(record *state.Node) *state.Node {
 	if *record != (state.Node{}) {
-		return new(*record)
+		return record
 	}
 	if m.empty == nil {
 		m.empty = &state.Node{}

@@ -31,7 +31,7 @@ func (a *assessor) forgetSettledOrders(nodes []*draft.Node, members map[string]i
 	})
 	for _, n := range nodes {
 		if n.Record.Order != "" && saved.Order(n.Record.Order) == nil {
-			n.Record.Order = ""
+			n.Edit().Order = ""
 		}
 	}
 }
@@ -51,7 +51,7 @@ func (a *assessor) addUnlisted(nodes []*draft.Node, members map[string]int) []*d
 			} else if member < o.Accepted {
 				life = draft.Unknown
 			}
-			nodes = append(nodes, &draft.Node{Group: a.group, Status: status, Life: life, Record: state.Node{Order: o.ID, For: o.For}})
+			nodes = append(nodes, &draft.Node{Group: a.group, Status: status, Life: life, Record: &state.Node{Order: o.ID, For: o.For}})
 		}
 		if open := o.Expected() - max(members[o.ID], o.Accepted); open > 0 {
 			d := why.Decision{Reason: why.Unsure, Detail: "an order has no clear outcome, and is counted until that is known"}

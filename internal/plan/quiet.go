@@ -54,7 +54,7 @@ func groupQuietUntil(p *Pool, seen *GroupView, saved *state.Group, now, latest t
 	}
 	for _, r := range saved.Nodes {
 		idle := !r.IdleSince.IsZero()
-		if *r.Node != (state.Node{IdleSince: r.IdleSince}) || idle && seen.Template.BillingPeriod > 0 {
+		if !r.AtMostIdle() || idle && seen.Template.BillingPeriod > 0 {
 			return time.Time{}
 		}
 		if idle && r.IdleSince.Add(p.Idle).After(now) {

@@ -60,15 +60,15 @@ func replace(fleet *draft.Pool, rules []rule, d drains, b *budget, nonce uint64)
 		}
 	}
 	for _, n := range fleet.Nodes() {
-		r, moving := &n.Record, len(taken) > 0 && taken[n]
-		if n.Instance != nil && !fleet.Blind && !fleet.StoreDown {
-			r.Moving = moving
+		r, moving := n.Record, len(taken) > 0 && taken[n]
+		if r.Moving != moving && n.Instance != nil && !fleet.Blind && !fleet.StoreDown {
+			n.Edit().Moving = moving
 		}
-		if !moving {
-			r.UnderusedSince = time.Time{}
+		if !moving && !r.UnderusedSince.IsZero() {
+			n.Edit().UnderusedSince = time.Time{}
 		}
 		if !r.StayUntil.IsZero() && !r.StayUntil.After(fleet.Now) {
-			r.StayUntil = time.Time{}
+			n.Edit().StayUntil = time.Time{}
 		}
 	}
 }

@@ -137,8 +137,8 @@ func saveRecords(g *draft.Group, removed state.Records, memory *Memory) {
 		if n.ID == "" {
 			continue
 		}
-		if listed++; n.Recorded == nil || *n.Recorded != n.Record {
-			n.Recorded, changed = memory.keep(&n.Record), true
+		if listed++; n.Recorded == nil || n.Record != n.Recorded && *n.Record != *n.Recorded {
+			n.Recorded, changed = memory.share(n.Record), true
 		}
 	}
 	if !changed && listed+len(removed) == len(g.Saved.Nodes) {

@@ -46,7 +46,7 @@ func TestAPoolThatIsBehindReportsOnlyWhatStands(t *testing.T) {
 func TestReportSavesRecordsWithoutChangingTheMapThatClonesShare(t *testing.T) {
 	s := newScene(t, "a: Ready, Ready unrecorded, Booting owed")
 	before := s.state.Clone()
-	s.fleet.Nodes()[0].Record.Moving = true
+	s.fleet.Nodes()[0].Edit().Moving = true
 	new(Plan).report(s.fleet, s.evidence, s.Pool, Current, &Memory{})
 	assert.Equal(t, []string{"a1", "a2"}, slices.Sorted(maps.Keys(s.state.Groups["a"].Nodes.ByID())))
 	assert.True(t, s.state.Groups["a"].Nodes.Get("a1").Moving)

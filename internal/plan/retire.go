@@ -58,7 +58,7 @@ func retire(fleet *draft.Pool, p *Pool, dryRun bool) (moves []move) {
 
 // nextMove returns what to do with the node now, or else why nothing.
 func nextMove(fleet *draft.Pool, p *Pool, n *draft.Node, dryRun bool) (kind why.Kind, cause why.Decision) {
-	r, reason, cloud := &n.Record, n.LeavesFor(), n.Instance.State
+	r, reason, cloud := n.Record, n.LeavesFor(), n.Instance.State
 	// The workload knows no node that has not joined, and a dry run has closed none.
 	confirmed := n.Status.Closed || !p.HasDrainer || n.Life != draft.Ready || dryRun
 	switch heldBack, staysOpen := n.HeldBack(); {

@@ -27,7 +27,7 @@ func consolidate(fleet *draft.Pool, p *Pool) rule {
 			return fleet.Groups()
 		},
 		waitsFor: func(n *draft.Node) (why.Decision, bool) {
-			n.Record.UnderusedSince = cmp.Or(n.Record.UnderusedSince, fleet.SeenAt)
+			n.Edit().UnderusedSince = cmp.Or(n.Record.UnderusedSince, fleet.SeenAt)
 			cause := why.Decision{Reason: why.IdleTimeout, Until: state.Later(n.Record.UnderusedSince.Add(p.Idle), fleet.SeenAt), Detail: "its work fits on other nodes"}
 			if wait := n.PaidFor(cause.Until) - p.BillingMargin; wait > 0 {
 				cause.Reason, cause.Until = why.PaidFor, cause.Until.Add(wait)

@@ -170,7 +170,7 @@ func lives() map[draft.Life]string {
 }
 
 func (s *scene) readNode(g *draft.Group, id string, words []string) *draft.Node {
-	n := &draft.Node{Group: g, ID: id, Instance: &provider.Instance{ID: id, State: provider.StateRunning}, Status: &draft.Status{}}
+	n := &draft.Node{Group: g, ID: id, Instance: &provider.Instance{ID: id, State: provider.StateRunning}, Status: &draft.Status{}, Record: &state.Node{}}
 	for life, name := range lives() {
 		if words[0] == name {
 			giveLife(n, life)
@@ -195,15 +195,15 @@ func (s *scene) readNode(g *draft.Group, id string, words []string) *draft.Node 
 		case "unlisted":
 			n.Instance = nil
 		case "owed": // by the order, and never listed
-			n.ID, n.Instance, n.Record = "", nil, state.Node{Order: "o"}
+			n.ID, n.Instance, n.Record = "", nil, &state.Node{Order: "o"}
 		case "unrecorded":
 		default:
-			s.set(word, n.Status, &n.Record, n.Instance, n)
+			s.set(word, n.Status, n.Record, n.Instance, n)
 		}
 	}
 	if s.view.Acted[id] = n.Acted; n.ID != "" && !slices.Contains(words, "unrecorded") {
 		records := g.Saved.Nodes.ByID()
-		records[id] = new(n.Record)
+		records[id] = new(*n.Record)
 		g.Saved.Nodes = state.RecordsOf(records)
 	}
 	return n

@@ -32,14 +32,18 @@ func isPending(n *draft.Node) bool {
 // out of sight, only the time up to the last good look counts.
 func trackIdleness(fleet *draft.Pool, lastLook time.Time) {
 	for _, n := range fleet.Nodes() {
-		switch r := &n.Record; {
+		switch running := !n.Record.IdleSince.IsZero(); {
 		case fleet.Blind || n.Instance == nil || n.Group.ReadErr != nil:
-			if !r.IdleSince.IsZero() {
+			if running {
+				r := n.Edit()
 				r.IdleSince, r.IdleBefore = time.Time{}, r.IdleBefore+max(lastLook.Sub(r.IdleSince), 0)
 			}
 		case n.Unneeded():
-			r.IdleSince = cmp.Or(r.IdleSince, fleet.SeenAt)
-		default:
+			if !running {
+				n.Edit().IdleSince = fleet.SeenAt
+			}
+		case running || n.Record.IdleBefore != 0:
+			r := n.Edit()
 			r.IdleSince, r.IdleBefore = time.Time{}, 0
 		}
 	}
@@ -57,7 +61,7 @@ type spare struct {
 	cordoned, closed bool
 }
 
-// spares lists the unneeded nodes in the order in which they should go.
+// spares lists the unneeded nodes.
 func spares(fleet *draft.Pool, t Timeouts, memory *Memory, among []*draft.Node, eligible func(*draft.Node) bool) []*spare {
 	nodes := memory.lists.take(len(among))[:0]
 	for _, n := range among {
@@ -65,7 +69,7 @@ func spares(fleet *draft.Pool, t Timeouts, memory *Memory, among []*draft.Node, 
 			nodes = append(nodes, n)
 		}
 	}
-	values, spares, lookAge, mixed := memory.spares.take(len(nodes)), memory.order.take(len(nodes))[:0], fleet.Now.Sub(fleet.SeenAt), false
+	values, spares, lookAge := memory.spares.take(len(nodes)), memory.order.take(len(nodes))[:0], fleet.Now.Sub(fleet.SeenAt)
 	for _, n := range nodes {
 		s := &values[len(spares)]
 		s.Node, s.group, s.place, s.cordoned, s.closed = n, n.Group, len(spares), n.Cordoned(), n.Closed()
@@ -80,10 +84,15 @@ func spares(fleet *draft.Pool, t Timeouts, memory *Memory, among []*draft.Node, 
 			}
 		}
 		spares = append(spares, s)
-		mixed = mixed || n.Group != spares[0].Group
 	}
-	if slices.SortFunc(spares, (*spare).compare); !mixed {
-		return spares
+	return spares
+}
+
+// sortSpares puts them in the order in which they should go.
+func sortSpares(fleet *draft.Pool, spares []*spare) {
+	slices.SortFunc(spares, (*spare).compare)
+	if !slices.ContainsFunc(spares, func(s *spare) bool { return s.group != spares[0].group }) {
+		return
 	}
 	taken := map[string]int{}
 	for i, s := range spares {
@@ -92,7 +101,6 @@ func spares(fleet *draft.Pool, t Timeouts, memory *Memory, among []*draft.Node, 
 		taken[location]++
 	}
 	slices.SortFunc(spares, (*spare).compare)
-	return spares
 }
 
 // compare puts first the spare that should go first.
@@ -119,6 +127,9 @@ func (s *spare) compare(other *spare) int {
 func markSpares(fleet *draft.Pool, spares []*spare, counts func(*draft.Node) bool, roomToMake int) {
 	if len(spares) == 0 {
 		return
+	}
+	if fleet.Floor > 0 || roomToMake > 0 { // otherwise each goes in its own time, whatever the others do
+		sortSpares(fleet, spares)
 	}
 	left, total := make([]int, len(fleet.Groups())), 0
 	for i, g := range fleet.Groups() {

@@ -38,7 +38,7 @@ func TestShrink(t *testing.T) {
 func TestTheIdleClock(t *testing.T) {
 	check(t, func(s *scene) []string {
 		shrink(s.fleet, s.Timeouts, 0, now().Add(-time.Minute), &Memory{})
-		return []string{fields(s.fleet.Nodes()[0].Record, "IdleSince", "IdleBefore")}
+		return []string{fields(*s.fleet.Nodes()[0].Record, "IdleSince", "IdleBefore")}
 	}, []row{
 		{"starts when a node is unneeded", "a: Ready", "IdleSince=0s"},
 		{"starts over with work", "a: Ready busy IdleSince=-5m IdleBefore=1m", ""},

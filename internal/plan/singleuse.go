@@ -13,7 +13,7 @@ import (
 
 // trackUse remembers that a node takes no more work, and adds that to what the workload says of it.
 func (a *assessor) trackUse(n *draft.Node) {
-	switch r, singleUse := &n.Record, a.view.SingleUse; {
+	switch r, singleUse := n.Edit(), a.view.SingleUse; {
 	case a.fleet.Blind:
 	case n.Status.Spent:
 		r.Used, r.Done = true, !n.Busy()
@@ -32,7 +32,7 @@ func (a *assessor) trackUse(n *draft.Node) {
 		amend(n).Spent = true
 	}
 	if n.Record.Used && n.Busy() {
-		n.Record.AbsentSince = time.Time{} // the job's timeout runs from its next absence
+		n.Edit().AbsentSince = time.Time{} // the job's timeout runs from its next absence
 	}
 }
 

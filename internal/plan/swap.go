@@ -150,6 +150,6 @@ func (e *engine) replaceInGroup(n *draft.Node) progress {
 // giveUp leaves a node alone for a while if its drain has begun, or its work would be evicted again and again.
 func (e *engine) giveUp(n *draft.Node) {
 	if e.begun(n) {
-		n.Record.StayUntil = e.fleet.Now.Add(e.timeout)
+		n.Edit().StayUntil = e.fleet.Now.Add(e.timeout)
 	}
 }

@@ -144,6 +144,9 @@ type Node struct {
 	ByOthers bool `json:"byOthers,omitempty"`
 }
 
+// AtMostIdle reports whether the record says nothing, or only since when the node has been idle.
+func (n *Node) AtMostIdle() bool { return *n == Node{IdleSince: n.IdleSince} }
+
 // RemovedByUs reports whether the cloud has accepted the scaler's removal of the node.
 func (n *Node) RemovedByUs() bool { return !n.RemovedAt.IsZero() && !n.ByOthers }
 

@@ -184,7 +184,7 @@ func (p *purchase) choose() *Group {
 func (p *purchase) plan(g *Group, n int) {
 	nodes := make([]Node, n)
 	for i := range nodes {
-		nodes[i] = Node{Group: g, Life: Booting, Status: &p.noStatus}
+		nodes[i] = g.newNode()
 		p.work.take(p.stacks[g.Name], &nodes[i])
 		p.addPlanned(&nodes[i])
 	}
@@ -217,4 +217,9 @@ func (p *Pool) addPlanned(n *Node) {
 	g.size++
 	p.size++
 	p.inLocation[g.Template.Location]++
+}
+
+// newNode returns a node that is only planned.
+func (g *Group) newNode() Node {
+	return Node{Group: g, Life: Booting, Status: &g.pool.noStatus, Record: &g.pool.noRecord, Recorded: &g.pool.noRecord}
 }

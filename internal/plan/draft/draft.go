@@ -46,6 +46,7 @@ type Pool struct {
 	inLocation    map[string]int
 	tiers         []int           // by group; nil until first needed
 	noStatus      Status          // that of every planned node
+	noRecord      state.Node      // likewise
 	kept          map[keepKey]int // indexes into Standing
 	lastKept      keepKey         // nodes that stay for one cause mostly come in a row
 	lastKeptAt    int

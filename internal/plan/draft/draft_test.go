@@ -38,7 +38,7 @@ func jobs(count int) Request { return Request{Count: count, Resources: provider.
 func work(requests ...Request) *Work { return NewWork(why.WaitingWork, requests) }
 
 func node(life Life, running int) *Node {
-	n := &Node{Life: life, Status: &Status{}}
+	n := &Node{Life: life, Status: &Status{}, Record: &state.Node{}}
 	if running > 0 {
 		n.Status.Running = []Request{jobs(running)}
 	}

@@ -46,10 +46,19 @@ type Node struct {
 	staysOpen bool
 	keptFor   why.Reason
 
+	// Record has its timers, which are saved. Few change in any one plan, so it is shared with
+	// Recorded until [Node.Edit] is called. Change it in no other way.
+	Record *state.Node
 	// Recorded is its record as the plan found it; nil if it had none.
 	Recorded *state.Node
-	// Record has its timers, which are saved. It is large, and comes last to keep the rest together in memory.
-	Record state.Node
+}
+
+// Edit returns the node's record for changing.
+func (n *Node) Edit() *state.Node {
+	if n.Record == n.Recorded {
+		n.Record = new(*n.Record)
+	}
+	return n.Record
 }
 
 // A Status is what the workload says of a node, as in scaler.NodeStatus.
@@ -131,7 +140,7 @@ func (n *Node) AllWork() []Request {
 func (n *Node) MoveWork(lingers bool) { n.moved, n.lingers = true, lingers }
 
 func (n *Node) isUsual() bool {
-	s, r := n.Status, &n.Record
+	s, r := n.Status, n.Record
 	return n.Life == Ready && n.Instance != nil && n.Instance.State == provider.StateRunning && n.Instance.InterruptAt.IsZero() &&
 		!s.Spent && !s.Cordoned && !s.Underused && s.InterruptAt.IsZero() && r.ClosedAt.IsZero() && r.ClosedFor == "" && r.RemovingAt.IsZero()
 }

@@ -267,7 +267,7 @@ func (p *Pool) Allowed(r Request, groups []*Group) (allowed []*Group, by *topolo
 	}
 	x := p.newSeating(&Work{Requests: []Request{r}, Left: []int{1}, tied: []int{0}}, nil).parties[0]
 	return Those(groups, func(g *Group) bool {
-		rule := x.refusal(&Node{Group: g})
+		rule := x.refusal(new(g.newNode()))
 		by = cmp.Or(by, rule)
 		return rule == nil
 	}), by

@@ -96,13 +96,13 @@ func (s *seating) buyOne(x *party, groups []*Group) *seat {
 	if g == nil {
 		return nil
 	}
-	n := &Node{Group: g, Life: Booting, Status: &s.noStatus}
+	n := new(g.newNode())
 	s.addPlanned(n)
 	return &seat{Node: n}
 }
 
 func (x *party) heldBackIn(g *Group) bool {
-	return slices.ContainsFunc(x.bonds, func(b bond) bool { return b.spreadsWide() && !b.Allows(b.rule, b.has(&Node{Group: g}), b.tagged) })
+	return slices.ContainsFunc(x.bonds, func(b bond) bool { return b.spreadsWide() && !b.Allows(b.rule, b.has(new(g.newNode())), b.tagged) })
 }
 
 func (x *party) wouldWiden(g *Group) bool {
@@ -111,7 +111,7 @@ func (x *party) wouldWiden(g *Group) bool {
 
 // guessLoad tells the expander about how full a new node of the group would get. The stack is empty if the piece cannot go there.
 func (s *seating) guessLoad(x *party, g *Group) *stack {
-	w, fresh := s.work, &Node{Group: g}
+	w, fresh := s.work, new(g.newNode())
 	free := w.vector(g.Room)
 	if !x.mayUse(fresh) || x.refusal(fresh) != nil || !pack.Fits(w.sizes[x.shape], free) {
 		return &stack{}
