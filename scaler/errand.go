@@ -80,14 +80,18 @@ func (t *track) mayShare() bool { return t.hadIDs || !t.hadNone }
 // begin makes an errand for the pool. That of a slow pool has the pass's deadline, but
 // outlasts its context, which a caller may cancel as soon as the pass is over.
 func (p *pass) begin(ctx context.Context, t *track, took time.Duration) *errand {
-	e := &errand{pass: p, began: time.Now(), expected: time.Now().Add(took)}
+	now := time.Now()
+	e := &errand{pass: p, began: now, expected: now.Add(took)}
 	deadline, limited := ctx.Deadline()
 	if t.slowBefore(e.began.Add(1)) {
 		ctx = context.WithoutCancel(ctx)
 	}
-	if limited {
+	switch {
+	case p.world != nil: // it is over before the pass goes on
+		e.ctx, e.cancel = ctx, func() {}
+	case limited:
 		e.ctx, e.cancel = context.WithDeadline(ctx, deadline)
-	} else {
+	default:
 		e.ctx, e.cancel = context.WithCancel(ctx)
 	}
 	t.errand = e

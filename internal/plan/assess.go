@@ -111,11 +111,18 @@ func (a *assessor) readListing(seen *GroupView, acted map[string]why.Kind, membe
 	saved := a.group.Saved
 	saved.Listed = true
 	values, nodes := a.memory.nodes.take(len(seen.Instances)), a.memory.lists.take(len(seen.Instances))
-	for place, i := range seen.ByID {
+	records, unlisted := saved.Nodes, state.Records(nil)
+	for place, i := range seen.ByID { // both are in order of ID
 		n, in := &values[i], &seen.Instances[i]
+		*n = draft.Node{}
 		nodes[place], n.Group, n.ID, n.Instance, n.Status = n, a.group, in.ID, in, &seen.Statuses[i]
+		for len(records) > 0 && records[0].ID != in.ID && records[0].ID < in.ID {
+			unlisted, records = append(unlisted, records[0]), records[1:]
+		}
+		if len(records) > 0 && records[0].ID == in.ID {
+			n.Recorded, records = records[0].Node, records[1:]
+		}
 	}
-	unlisted := match(nodes, saved.Nodes)
 	for i := range values {
 		n := &values[i]
 		if n.Record = n.Recorded; n.Record == nil {
@@ -133,7 +140,7 @@ func (a *assessor) readListing(seen *GroupView, acted map[string]why.Kind, membe
 			a.discountUsed(n)
 		}
 	}
-	for _, r := range unlisted {
+	for _, r := range append(unlisted, records...) {
 		a.readAbsence(r.ID, *r.Node)
 	}
 	return nodes
@@ -144,21 +151,6 @@ func (a *assessor) isAsItWas(n *draft.Node) bool {
 	s := n.Status
 	return s.Joined && !s.Spent && !s.Closed && !a.view.SingleUse && n.Instance.State == provider.StateRunning && n.InterruptAt().IsZero() &&
 		(n.Record == a.memory.empty || n.Record.AtMostIdle())
-}
-
-// match gives the nodes their records, and returns the records that have no node. Both are in order of ID.
-func match(nodes []*draft.Node, records state.Records) (unlisted state.Records) {
-	for len(nodes) > 0 && len(records) > 0 {
-		switch n, r := nodes[0], records[0]; {
-		case n.ID == r.ID:
-			n.Recorded, nodes, records = r.Node, nodes[1:], records[1:]
-		case n.ID < r.ID:
-			nodes = nodes[1:]
-		default:
-			unlisted, records = append(unlisted, r), records[1:]
-		}
-	}
-	return append(unlisted, records...)
 }
 
 // firstRecord is for an instance that has not been seen before. Where the cloud cannot

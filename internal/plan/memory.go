@@ -38,19 +38,22 @@ func (m *Memory) reset() {
 type arena[T any] struct {
 	items  []T
 	wanted int // by the plan under way
+	before int // by the plan before it
 }
 
 // reset makes all of it free, and large enough for a plan like the last.
 func (a *arena[T]) reset() {
 	const plenty = 1000 // items that are not worth giving back
-	clear(a.items[:min(a.wanted, len(a.items))])
-	if a.wanted > len(a.items) || a.wanted+plenty < len(a.items)/4 {
+	switch {
+	case a.wanted > len(a.items) || a.wanted+plenty < len(a.items)/4:
 		a.items = make([]T, a.wanted+a.wanted/4)
+	case a.before > a.wanted: // or each item that is left over would keep an old plan alive
+		clear(a.items[a.wanted:a.before])
 	}
-	a.wanted = 0
+	a.wanted, a.before = 0, a.wanted
 }
 
-// take returns n zero items.
+// take returns n items, which are all to be set: they may hold what an earlier plan left.
 func (a *arena[T]) take(n int) []T {
 	if a.wanted += n; a.wanted > len(a.items) {
 		return make([]T, n)

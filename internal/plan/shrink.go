@@ -72,7 +72,7 @@ func spares(fleet *draft.Pool, t Timeouts, memory *Memory, among []*draft.Node, 
 	values, spares, lookAge := memory.spares.take(len(nodes)), memory.order.take(len(nodes))[:0], fleet.Now.Sub(fleet.SeenAt)
 	for _, n := range nodes {
 		s := &values[len(spares)]
-		s.Node, s.group, s.place, s.cordoned, s.closed = n, n.Group, len(spares), n.Cordoned(), n.Closed()
+		*s = spare{Node: n}
 		// A second order that has lost the race goes at once, unless its first period may be paid for already.
 		lostRace := n.OrderedFor() == why.Hedge && n.Group.Template.BillingPeriod == 0
 		if wait := t.Idle - n.IdleTime(); wait > 0 && !lostRace {
@@ -90,6 +90,9 @@ func spares(fleet *draft.Pool, t Timeouts, memory *Memory, among []*draft.Node, 
 
 // sortSpares puts them in the order in which they should go.
 func sortSpares(fleet *draft.Pool, spares []*spare) {
+	for i, s := range spares {
+		s.group, s.place, s.cordoned, s.closed = s.Group, i, s.Cordoned(), s.Closed()
+	}
 	slices.SortFunc(spares, (*spare).compare)
 	if !slices.ContainsFunc(spares, func(s *spare) bool { return s.group != spares[0].group }) {
 		return
@@ -128,19 +131,23 @@ func markSpares(fleet *draft.Pool, spares []*spare, counts func(*draft.Node) boo
 	if len(spares) == 0 {
 		return
 	}
-	if fleet.Floor > 0 || roomToMake > 0 { // otherwise each goes in its own time, whatever the others do
+	hasMinimum := fleet.Floor > 0 || slices.ContainsFunc(fleet.Groups(), func(g *draft.Group) bool { return g.Min > 0 })
+	if hasMinimum || roomToMake > 0 { // otherwise each goes in its own time, whatever the others do
 		sortSpares(fleet, spares)
 	}
-	left, total := make([]int, len(fleet.Groups())), 0
-	for i, g := range fleet.Groups() {
-		left[i] = g.Count(counts)
-		total += left[i]
+	left, total, unproven, probation := make([]int, len(fleet.Groups())), 0, 0, why.Decision{}
+	if hasMinimum {
+		for i, g := range fleet.Groups() {
+			left[i] = g.Count(counts)
+			total += left[i]
+		}
+		unproven, probation = onProbation(fleet, counts)
 	}
-	unproven, probation := onProbation(fleet, counts)
 	inReserve := 0
 	for _, s := range spares {
 		// A node that is cordoned or in doubt counts towards no minimum.
-		forGroup, forPool := counts(s.Node) && left[s.Group.Index()] <= s.Group.Min, counts(s.Node) && total <= fleet.Floor
+		counted := hasMinimum && counts(s.Node)
+		forGroup, forPool := counted && left[s.Group.Index()] <= s.Group.Min, counted && total <= fleet.Floor
 		switch {
 		case s.IsBooting() && (forGroup || forPool): // it is on its way for a minimum, which is no news
 		case s.Pinned():
@@ -158,7 +165,7 @@ func markSpares(fleet *draft.Pool, spares []*spare, counts func(*draft.Node) boo
 			if unproven > 0 && total-unproven <= fleet.Floor && !s.Group.Template.Spot && !s.Cordoned() && probation.Until.Sub(fleet.Now) > s.wait {
 				s.wait, s.waits = probation.Until.Sub(fleet.Now), probation.Reason
 			}
-			if counts(s.Node) {
+			if counted {
 				left[s.Group.Index()]--
 				total--
 			}
