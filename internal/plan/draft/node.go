@@ -160,7 +160,7 @@ func (n *Node) IdleTime() time.Duration {
 	if n.Record.IdleSince.IsZero() {
 		return n.Record.IdleBefore
 	}
-	return n.Record.IdleBefore + n.Group.pool.SeenAt.Sub(n.Record.IdleSince)
+	return n.Record.IdleBefore + time.Duration(n.Group.pool.SeenAt.UnixNano()-n.Record.IdleSince.UnixNano()) // cheaper than Sub
 }
 
 // PaidFor is how much of a listed node's billing period is left at the time t.
