@@ -150,7 +150,8 @@ func warnUnread(headers []string, remedy string) []string {
 	for _, header := range headers {
 		name := fold(header)
 		describes := slices.ContainsFunc(strings.Fields("id name url user account state status conclusion exitcode comment note notes description"),
-			func(ending string) bool { return strings.HasSuffix(name, ending) })
+			func(ending string) bool { return strings.HasSuffix(name, ending) }) ||
+			slices.Contains(strings.Fields("headbranch headsha runattempt branch sha ref stage allowfailure failurereason"), name)
 		if name != "" && !describes {
 			names = append(names, fmt.Sprintf("%.40q", header))
 		}

@@ -125,6 +125,13 @@ func TestWhatATraceHasToNoEffectGetsAWarning(t *testing.T) {
 	assert.Equal(t, []string{`these columns are not read: "price": remove them, and give prices and locations in the policy`}, stock.Warnings)
 }
 
+func TestColumnsThatDescribeACIJobGetNoWarning(t *testing.T) {
+	for _, header := range []string{"head_branch", "head_sha", "run_attempt", "Branch", "sha", "ref", "stage", "allow_failure", "failure_reason"} {
+		assert.Empty(t, readTrace(t, "submit,duration,"+header+"\n0,60,x").Warnings, header)
+	}
+	assert.Len(t, readTrace(t, "submit,duration,zone_pref\n0,60,x").Warnings, 1, "only the whole name counts")
+}
+
 func TestAnExportIsNeverMisreadInSilence(t *testing.T) {
 	for text, want := range map[string]string{
 		"submit,duration\n0,10:30":                         "give hours, minutes and seconds",
