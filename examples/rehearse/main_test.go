@@ -162,6 +162,16 @@ func TestANewImageIsRolledAndABrokenOneStalls(t *testing.T) {
 	}
 }
 
+func TestJobsThatAnInterruptionRestartsAreCounted(t *testing.T) {
+	args := []string{"-policy", "policy.yaml", "-trace", traceFile(t, strings.Repeat("0,7200,1,1Gi,1\n", 3))}
+	assert.NotContains(t, objects(t, args...)[0], "job_restarts")
+
+	args = append(args, "-interrupt", "1h,100%")
+	assert.EqualValues(t, 3, objects(t, args...)[0]["job_restarts"])
+	table, _ := expect(t, exitPassed, args...)
+	assert.Regexp(t, `jobs killed +0\njobs restarted +3\n`, table)
+}
+
 func TestTheVersionIsPrintedAndNothingIsRehearsed(t *testing.T) {
 	stdout, _ := expect(t, exitPassed, "-version", "-policy", "absent.yaml")
 	assert.Regexp(t, `^rehearse \S+\n$`, stdout)

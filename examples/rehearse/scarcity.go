@@ -14,6 +14,7 @@ type scarcity struct {
 	BelowMinimum *float64 `json:"below_minimum_share,omitempty"`
 	NoneReady    *float64 `json:"none_ready_share,omitempty"`
 	Reclaimed    *int     `json:"reclaimed_machines,omitempty"`
+	Restarts     *int     `json:"job_restarts,omitempty"`
 	Undelivered  *int     `json:"undelivered_machines,omitempty"`
 	Hedges       *int     `json:"hedge_machines,omitempty"`
 	Probes       *int     `json:"probe_machines,omitempty"`
@@ -25,6 +26,9 @@ func (s *scenario) scarcityOf(o *outcome) (f scarcity) {
 		if slices.ContainsFunc(o.journal.minimums, func(m minimum) bool { return m.nodes > 0 }) {
 			f.BelowMinimum, f.NoneReady = &o.BelowMinimum, &o.NoneReady
 		}
+	}
+	if o.Interrupted > 0 {
+		f.Restarts = &o.Interrupted
 	}
 	if s.acceptsInVain() {
 		f.Undelivered = new(o.Machines - len(o.timeline.Machines))

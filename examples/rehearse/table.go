@@ -35,6 +35,7 @@ func figures(outcomes []*outcome) (all []figure) {
 		}
 		count("jobs finished", func(o *outcome) int { return o.Finished })
 		count("jobs killed", func(o *outcome) int { return o.Killed })
+		add("jobs restarted", func(o *outcome) string { return countOrDash(o.scarcity.Restarts) })
 		add("mean wait", func(o *outcome) string { return formatDuration(o.WaitMean) })
 		add("median wait", func(o *outcome) string { return formatDuration(o.WaitMedian) })
 		add("95th percentile wait", func(o *outcome) string { return formatDuration(o.WaitP95) })
