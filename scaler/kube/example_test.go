@@ -4,7 +4,12 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	clientfake "k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/nodescale/nodescale/fake"
@@ -72,4 +77,26 @@ func ExampleLead() {
 
 	fmt.Println(err)
 	// Output: <nil>
+}
+
+// The fake clientset accepts an eviction and keeps the pod, so a test of a drain has to delete it.
+func Example_evictionsOnAFakeClient() {
+	pod := metav1.ObjectMeta{Namespace: "default", Name: "web"}
+	client := clientfake.NewClientset(&corev1.Pod{ObjectMeta: pod})
+
+	client.PrependReactor("create", "pods", func(a clienttesting.Action) (bool, runtime.Object, error) {
+		eviction, ok := a.(clienttesting.CreateAction).GetObject().(*policyv1.Eviction)
+		if !ok {
+			return false, nil, nil
+		}
+		return true, nil, client.Tracker().Delete(a.GetResource(), a.GetNamespace(), eviction.Name)
+	})
+
+	ctx := context.Background()
+	fmt.Println(client.PolicyV1().Evictions(pod.Namespace).Evict(ctx, &policyv1.Eviction{ObjectMeta: pod}))
+	_, err := client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+	fmt.Println(err)
+	// Output:
+	// <nil>
+	// pods "web" not found
 }
