@@ -43,6 +43,24 @@ func TestAClockSetBackAtAnyPointOfAPassBuysNothingTwice(t *testing.T) {
 	}
 }
 
+func TestAClockThatJumpsAheadAndBackInOnePassStretchesNoWait(t *testing.T) {
+	w := newWorld(t)
+	var ahead time.Duration
+	w.config.Now = func() time.Time { return w.clock.Now().Add(ahead) }
+	w.config.Pacing, w.pool.Pacing = pacing(1, minute), "api"
+	w.use(w.a)
+	w.pool.Workload = scaler.Gauge(func(context.Context) (float64, error) {
+		if w.now() == 0 {
+			ahead = hour
+		}
+		return 2, nil
+	})
+	w.always = func() { ahead = 0 }
+	w.runUntil(5 * minute)
+	assert.Equal(t, []int{1, 1}, w.orderSizes(w.a))
+	assert.Equal(t, 1, w.mostCreates(minute))
+}
+
 func TestARunningScalerOutlivesAnOlderCopyOfItsState(t *testing.T) {
 	for copied := range 4 { // the first is no state at all
 		t.Run(fmt.Sprint("from save ", copied), func(t *testing.T) {

@@ -179,7 +179,7 @@ func (p *pass) plan(s *state.State) *state.State {
 	for _, pl := range p.policy.pools {
 		views = append(views, p.view(pl))
 	}
-	p.input = plan.Input{Policy: &p.policy.Policy, State: s, Views: views, Began: p.began, Now: p.reached, Nonce: p.nonce(), StoreDown: p.storeErr != nil, Memory: &p.memory}
+	p.input = plan.Input{Policy: &p.policy.Policy, State: s, Views: views, Now: p.reached, Nonce: p.nonce(), StoreDown: p.storeErr != nil, Memory: &p.memory}
 	if p.keeper.stored == nil {
 		p.input.UnloadedUntil = p.firstPass.Add(p.policy.ListingLag)
 	}

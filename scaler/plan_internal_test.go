@@ -34,7 +34,7 @@ func inputFor(tb testing.TB, s *state.State, d Demand, groups ...provider.NodeGr
 	l.demand = d
 	l.addDemand()
 	view := &l.View
-	return plan.Input{Policy: &p.policy.Policy, State: s, Views: []*plan.View{view}, Began: view.At, Now: view.At, Nonce: 1}
+	return plan.Input{Policy: &p.policy.Policy, State: s, Views: []*plan.View{view}, Now: view.At, Nonce: 1}
 }
 
 func sample(tb testing.TB) ([]byte, *state.State) {

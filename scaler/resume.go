@@ -120,6 +120,7 @@ func (p *pass) takeUpRound(t *track, e *errand) (results []*plan.Result) {
 			p.events = append(p.events, r.Worked()...)
 			continue
 		}
+		p.reached = state.Later(p.reached, r.EndedAt)
 		if r.timedOut {
 			p.heldUp[r.Group] = time.Now()
 		}

@@ -19,10 +19,9 @@ import (
 type Input struct {
 	Policy *Policy
 	State  *state.State
-	Views  []*View // one for each pool
-	// Began is when the pass began to look.
-	Began, Now time.Time
-	Nonce      uint64
+	Views  []*View   // one for each pool
+	Now    time.Time // it never goes back within a pass
+	Nonce  uint64
 	// StoreDown blocks removals. If the state has never been loaded, orders also
 	// wait for UnloadedUntil, by when any that it holds have shown in listings.
 	StoreDown     bool

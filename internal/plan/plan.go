@@ -38,7 +38,7 @@ func Make(in Input) Plan {
 		defer in.Memory.reset()
 	}
 	next := in.State.Clone()
-	next.Rewind(in.Began)
+	next.Rewind(in.Now)
 	orphans := forget(next, in.Policy, in.Now)
 	pools := make([]*pool, len(in.Views))
 	for i, view := range in.Views {
@@ -100,7 +100,7 @@ func Make(in Input) Plan {
 	// How much of that may happen now? Pools share limits, so this waits for all their wishes.
 	actions := limits.pace(in.Nonce)
 	// What was done, and why nothing more?
-	next.LastPass = in.Began
+	next.LastPass = in.Now
 	out := Plan{At: in.Now, State: next, Actions: actions, Wake: in.Now.Add(in.Policy.Interval), Standing: orphans, Totals: make(map[string]Total, len(totals))}
 	each(func(p *pool) { out.report(p.fleet, p.evidence, p.Pool, p.view.Part, in.Memory) })
 	for name, caps := range totals {

@@ -17,9 +17,9 @@ import (
 // A State is all that the scaler remembers. Make one with [New], [Decode] or [State.Clone].
 type State struct {
 	Format   int                          `json:"format"`
-	LastPass time.Time                    `json:"lastPass,omitzero"`
-	Writes   int                          `json:"writes,omitempty"` // grows with each save, so that an older copy can be told
-	Serial   int                          `json:"serial,omitempty"` // the last Turn that a group was given
+	LastPass time.Time                    `json:"lastPass,omitzero"` // the time of the latest plan
+	Writes   int                          `json:"writes,omitempty"`  // grows with each save, so that an older copy can be told
+	Serial   int                          `json:"serial,omitempty"`  // the last Turn that a group was given
 	Backoff  expander.Backoff             `json:"backoff,omitempty"`
 	Batches  map[string]ratelimit.History `json:"batches,omitempty"` // by limit
 	// Sweeps has, for each pool in which no node has joined, when some of its machines were last removed.
