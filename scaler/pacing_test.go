@@ -199,3 +199,19 @@ func TestARequestBudgetIsKeptAndThrottlingCausesNoFallback(t *testing.T) {
 		}
 	})
 }
+
+// A's orders fail late, and use up the limit. B works, but is full of spent nodes.
+func TestOrdersThatFailDoNotKeepOutTheRemovalsThatDemandWaitsFor(t *testing.T) {
+	w, s := newWorld(t), &standing{}
+	spent := w.b.Add(1)[0]
+	s.Waiting = []scaler.Request{{Resources: shape(1, 1, 0), Count: 1}}
+	w.use(w.a, w.b)
+	w.a.SetStock(0)
+	w.a.SetShortage(fake.FailLate, 15*second)
+	w.config.Pacing, w.config.Backoff.Max = pacing(1, 5*minute), 2*minute
+	w.pool.Workload, w.pool.Groups[0].Pacing, w.pool.RemovalPacing, w.pool.Groups[1].Max = s, "api", "api", new(1)
+	s.Nodes = map[string]scaler.NodeStatus{spent: {Spent: true}}
+	w.runUntil(20 * minute)
+	assert.Equal(t, []string{spent}, w.first(scaler.Remove, scaler.ReasonSpent).Instances)
+	assert.Equal(t, 1, w.boughtByGroup()[1])
+}

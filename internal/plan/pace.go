@@ -23,6 +23,8 @@ type limits struct {
 	pools   []*pool
 	booting map[string]int // by limit
 	used    map[string]int // by limit, in this plan
+	// saved has the limits that are left for the next plan, in which a drained node that is in the way asks for its turn.
+	saved   map[string]bool
 	actions []Action
 	shared  map[actionKey]int // indexes into actions
 }
@@ -33,6 +35,8 @@ type claimant struct {
 	pool     *pool
 	config   *Group
 	removals []move
+	// inTheWay says that demand waits for the room that its removals would free.
+	inTheWay bool
 }
 
 type actionKey struct {
@@ -43,7 +47,7 @@ type actionKey struct {
 }
 
 func newLimits(policy *Policy, s *state.State, pools []*pool, now time.Time) *limits {
-	l := &limits{policy: policy, state: s, now: now, pools: pools, booting: map[string]int{}, used: map[string]int{}, shared: map[actionKey]int{}}
+	l := &limits{policy: policy, state: s, now: now, pools: pools, booting: map[string]int{}, used: map[string]int{}, saved: map[string]bool{}, shared: map[actionKey]int{}}
 	for _, p := range pools {
 		for i, g := range p.fleet.Groups() {
 			if limit := p.Groups[i].Pacing; policy.Pacing[limit].MaxBooting > 0 {
@@ -88,7 +92,8 @@ func (l *limits) bootingCaps(fleet *draft.Pool, p *Pool) (caps []bootingCap) {
 }
 
 // pace returns the plan's actions. Repeats have the first claim on a limit, then new orders, then probes, then removals.
-// But removals are sent first, while what was observed is fresh, and so that they free their quota.
+// Removals that are in the way of demand take turns with new orders, or orders that keep failing would keep them out for ever.
+// All removals are sent first, while what was observed is fresh, and so that they free their quota.
 func (l *limits) pace(nonce uint64) []Action {
 	groups := l.claimants()
 	var orders []Action
@@ -101,27 +106,31 @@ func (l *limits) pace(nonce uint64) []Action {
 			}
 		}
 	}
-	createsFor := func(probes bool) []int {
-		return l.share(groups, l.creates, func(g claimant) (string, int) {
-			if g.Waiting != nil || held[g.config.Pacing] || onlyProbes(g.Planned()) != probes {
-				return "", 0
-			}
-			return g.config.Pacing, len(g.ToOrder())
-		})
-	}
-	creates, probes := createsFor(false), createsFor(true)
-	for i, g := range groups {
-		if creates[i] += probes[i]; creates[i] > 0 {
-			orders = append(orders, g.order(creates[i], orderID(nonce, len(orders))))
+	ordersOf := func(g claimant, probes bool) (string, int) {
+		if g.Waiting != nil || held[g.config.Pacing] || onlyProbes(g.Planned()) != probes {
+			return "", 0
 		}
-		l.reportHeld(g, g.ToOrder()[creates[i]:])
+		return g.config.Pacing, len(g.ToOrder())
+	}
+	turns := l.share(groups, l.creates, func(g claimant) (string, int) {
+		if g.inTheWay && !held[g.config.RemovalPacing] {
+			return g.config.RemovalPacing, len(g.removals)
+		}
+		return ordersOf(g, false)
+	})
+	probes := l.share(groups, l.creates, func(g claimant) (string, int) { return ordersOf(g, true) })
+	for i, g := range groups {
+		creates := turns[i] + probes[i]
+		if g.inTheWay {
+			groups[i].removals, creates = l.remove(g, turns[i]), 0
+		} else if creates > 0 {
+			orders = append(orders, g.order(creates, orderID(nonce, len(orders))))
+		}
+		l.reportHeld(g, g.ToOrder()[creates:])
 	}
 	removals := l.share(groups, l.calls, func(g claimant) (string, int) { return g.config.RemovalPacing, len(g.removals) })
 	for i, g := range groups {
-		for _, m := range g.removals[:removals[i]] {
-			l.act(g, m)
-		}
-		for _, m := range g.removals[removals[i]:] {
+		for _, m := range l.remove(g, removals[i]) {
 			g.pool.fleet.Keep(m.Node, l.paced(g.config.RemovalPacing))
 		}
 	}
@@ -139,17 +148,36 @@ func (l *limits) claimants() (groups []claimant) {
 		first := len(groups)
 		groups = slices.Grow(groups, len(p.Groups))
 		for i, g := range p.fleet.Groups() {
-			groups = append(groups, claimant{Group: g, pool: p, config: &p.Groups[i]})
+			groups = append(groups, claimant{Group: g, pool: p, config: &p.Groups[i], inTheWay: p.Groups[i].RemovalPacing != "" && p.lacksRoomIn(g)})
 		}
 		for _, m := range p.moves {
-			if g := &groups[first+m.Group.Index()]; m.removes() {
+			g := &groups[first+m.Group.Index()]
+			if m.removes() {
 				g.removals = append(g.removals, m)
-			} else {
-				l.act(*g, m)
+				continue
+			}
+			l.act(*g, m)
+			if g.inTheWay && m.kind == why.Drain && !m.Busy() && p.view.Part == Current {
+				l.saved[g.config.RemovalPacing] = true
 			}
 		}
 	}
 	return groups
+}
+
+// lacksRoomIn reports whether the group is to order nothing, and its nodes take up room that demand needs.
+func (p *pool) lacksRoomIn(g *draft.Group) bool {
+	passed := g.PassedOver()
+	groupIsFull := passed != nil && passed.Reason == why.GroupMaximum && g.Max > 0
+	return len(g.Planned()) == 0 && (groupIsFull || p.lack.unmet && p.fleet.Room() <= 0)
+}
+
+// remove plans the first n of the group's removals, and returns the rest.
+func (l *limits) remove(g claimant, n int) (rest []move) {
+	for _, m := range g.removals[:n] {
+		l.act(g, m)
+	}
+	return g.removals[n:]
 }
 
 // share divides each limit's allowance among the groups that want some, one node at a
@@ -161,6 +189,7 @@ func (l *limits) share(groups []claimant, allowance func(string) ratelimit.Allow
 		switch limit, n := want(g); {
 		case limit == "" || n == 0:
 			granted[i] = n
+		case l.saved[limit]:
 		case queues[limit] == nil:
 			names, queues[limit] = append(names, limit), []int{i}
 		default:
