@@ -43,6 +43,12 @@ func (l *look) addDemand() {
 	if unlisted > 0 {
 		l.Spent = d.spent()
 		pinMisnamed(&l.View, d.busyStrangers(&l.View))
+		if slices.ContainsFunc(l.Groups, func(g plan.GroupView) bool { return g.ListErr != nil }) {
+			l.Reported = map[string][]draft.Request{}
+			for id, status := range d.Nodes {
+				l.Reported[id] = l.copyOf(status.Running)
+			}
+		}
 	}
 }
 

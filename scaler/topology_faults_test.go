@@ -115,3 +115,69 @@ func TestAnOverdueMachineDoesNotMakeWayForAGroupThatRulesExclude(t *testing.T) {
 	assert.NotEmpty(t, w.said(scaler.Fail, scaler.ReasonOverdue))
 	assert.Empty(t, w.said(scaler.Withdraw, scaler.ReasonMakeRoom))
 }
+
+func TestWorkThatWaitsOnAGroupThatFailedSlowlySaysSo(t *testing.T) {
+	w, d := newWorld(t), scaler.Demand{Waiting: []scaler.Request{tagged("web", 8, spread("web", ""))}}
+	runs(&d, w.a, tagged("web", 1), tagged("filler", 3))
+	runs(&d, w.c, tagged("filler", 4))
+	w.use(w.a, w.c)
+	w.c.SetStock(0)
+	w.c.SetShortage(fake.StaySilent, 0)
+	w.waitFor(d)
+	w.runUntil(2 * hour)
+	assert.Empty(t, w.said(scaler.Unmet, scaler.ReasonUnsuitable))
+	assert.Contains(t, w.first(scaler.Unmet, scaler.ReasonSuspect).Detail, "spread web over location makes it wait for C")
+}
+
+func TestHeadroomOpensNoDomainThatWouldStopWaitingWork(t *testing.T) {
+	w, d := newWorld(t), scaler.Demand{Waiting: []scaler.Request{tagged("web", 3, together("web", ""), spread("web", ""))}}
+	runs(&d, w.c, tagged("web", 1))
+	w.pool.Headroom = scaler.Headroom{Resources: shape(1, 1, 0), Count: 2}
+	w.waitFor(d)
+	w.pass()
+	assert.Equal(t, [3]int{0, 0, 1}, w.boughtByGroup())
+}
+
+func TestHeadroomWaitsWhileOnlyANewDomainHasRoomForIt(t *testing.T) {
+	w, s := newWorld(t), &standing{Demand: scaler.Demand{Waiting: []scaler.Request{tagged("web", 3, together("web", ""), spread("web", ""))}}}
+	id := runs(&s.Demand, w.c, tagged("web", 1))
+	w.pool.Workload, w.pool.Groups[2].Max, w.pool.Headroom = s, new(1), scaler.Headroom{Resources: shape(1, 1, 0), Count: 2}
+	w.runUntil(hour)
+	assert.Equal(t, [3]int{}, w.boughtByGroup())
+	assert.Contains(t, w.first(scaler.Unmet, scaler.ReasonWaitingWork).Detail, "a new domain")
+
+	s.Waiting, s.Nodes[id] = nil, scaler.NodeStatus{Joined: true, Running: []scaler.Request{tagged("web", 4)}}
+	w.pass()
+	assert.Equal(t, [3]int{1, 0, 0}, w.boughtByGroup())
+}
+
+func TestRulesCountTheWorkOfAGroupThatCannotBeListed(t *testing.T) {
+	for name, c := range map[string]struct {
+		over      string
+		elsewhere map[string]int
+	}{
+		"as the workload reports it":        {},
+		"once, if a survey has it too":      {topology.Location, map[string]int{"B": 4}},
+		"with no empty domain for its node": {topology.Node, map[string]int{"B-1": 4}},
+	} {
+		w, s, rule := newWorld(t), &standing{}, spread("web", c.over)
+		runs(&s.Demand, w.a, tagged("web", 4))
+		runs(&s.Demand, w.b, tagged("web", 4))
+		w.use(w.a, w.b)
+		w.pool.Workload = s
+		w.pass()
+		if c.elsewhere != nil {
+			rule.Survey = &topology.Survey{Elsewhere: c.elsewhere}
+		}
+		w.b.Inject(fake.Fault{Op: fake.OpList})
+		w.runUntil(minute)
+		s.Waiting = []scaler.Request{tagged("web", 5, rule)}
+		w.pass()
+		if c.over == topology.Node { // an empty domain would allow one piece on each new node
+			assert.Equal(t, [3]int{2, 0, 0}, w.boughtByGroup(), name)
+			continue
+		}
+		assert.Equal(t, [3]int{1, 0, 0}, w.boughtByGroup(), name)
+		assert.Equal(t, 4, w.first(scaler.Unmet, scaler.ReasonUnobserved).Requests, name)
+	}
+}

@@ -45,10 +45,10 @@ type answer struct {
 	cluster cluster         // as it truly was; empty unless pods have tags and rules
 }
 
-func (w *workload) truth(joined []*machine) *answer {
+func (w *workload) truth(joined []*machine, f scaler.Fleet) *answer {
 	a := &answer{Demand: scaler.Demand{MinNodes: w.wanted, Nodes: make(map[string]scaler.NodeStatus, len(joined)+1)}}
 	a.cluster = w.cluster()
-	rules := w.surveyed(a.cluster)
+	rules := w.surveyed(a.cluster, f)
 	for _, m := range joined {
 		status := scaler.NodeStatus{Joined: true, Closed: m.closed, Spent: m.spent && w.kind != slipsAway, Cordoned: m.cordoned, Running: requests(w.on(m), rules)}
 		status.Underused = w.kind == pods && 2*w.free(m).cpu >= w.room(m.group).cpu
@@ -95,7 +95,7 @@ func requests(jobs []*job, rules map[*app][]topology.Rule) (all []scaler.Request
 
 func (w *workload) answer(f scaler.Fleet) (answer, error) {
 	joined, how := w.work(), w.lie.now()
-	a := w.truth(joined)
+	a := w.truth(joined, f)
 	edit := func(change func(*scaler.NodeStatus)) {
 		for id, status := range a.Nodes {
 			change(&status)

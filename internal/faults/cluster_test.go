@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodescale/nodescale/scaler"
 	"github.com/nodescale/nodescale/scaler/topology"
 )
 
@@ -114,19 +115,25 @@ func (c cluster) keeps(r topology.Rule, j *job, domain string) bool {
 	}
 }
 
-// surveyed returns each app's rules, with what they count on nodes that are not the pool's.
-func (w *workload) surveyed(c cluster) map[*app][]topology.Rule {
+// surveys reports whether the pool's rules come with a survey. They do if its cluster has nodes of other groups.
+func (w *workload) surveys() bool {
+	dropped := func(m *machine) bool { return m.Group == w.policy.pools[w.index].dropped && w.joined(m) }
+	return w.oneCluster || slices.ContainsFunc(w.nodes, dropped)
+}
+
+// surveyed returns each app's rules, with what they count on nodes that are not in the fleet.
+func (w *workload) surveyed(c cluster, f scaler.Fleet) map[*app][]topology.Rule {
 	if w.apps == nil {
 		return nil
 	}
 	own := func(s site) bool {
-		return s.group == nil || s.group.pool == w.index && s.group.name != w.policy.pools[w.index].dropped
+		return s.group == nil || slices.ContainsFunc(f.Nodes, func(n scaler.Node) bool { return n.ID == s.id })
 	}
 	others := cluster{slices.DeleteFunc(slices.Clone(c.sites), own), slices.DeleteFunc(slices.Clone(c.pods), func(p pod) bool { return own(p.site) })}
 	rules := map[*app][]topology.Rule{}
 	for _, a := range slices.DeleteFunc(slices.Clone(w.apps[w.index]), func(a *app) bool { return a == nil }) {
 		for _, r := range a.rules {
-			if w.oneCluster || len(others.sites) > 0 {
+			if w.surveys() {
 				r.Survey = &topology.Survey{Elsewhere: others.count(r)}
 			}
 			rules[a] = append(rules[a], r)

@@ -71,8 +71,10 @@ func (s scope) newMove(m *machine, othersGo bool) *move {
 		own := at.group.pool == pool && at.group.name != s.policy.pools[pool].dropped
 		switch {
 		case other == m:
-		case own && !s.shown(other): // the scaler cannot count a node that it has not seen listed
+		case own && !s.canCount(other):
 			unseen[at.id] = true
+		case own && !s.shown(other):
+			v.sites = append(v.sites, at)
 		case own && othersGo && (status.Closed || s.mustGo(other)):
 			goes[at.id] = true
 		case own && !status.Cordoned, at.group.pool != pool:
@@ -139,4 +141,12 @@ func (v *move) key() string {
 	}
 	slices.Sort(placed)
 	return fmt.Sprint(placed)
+}
+
+// canCount reports whether the process can tell in which domains the node's pods are. Unless
+// a survey says so, it needs the group's template, and the node in the last listing that worked.
+func (p *process) canCount(m *machine) bool {
+	recalled := p.visits[m.group.pool].listings[m.Group] == nil && overlap(&p.knows, &m.listedTo)
+	_, listed := p.listed(m)
+	return p.pools[m.group.pool].surveys() && !listed || slices.Contains(p.templates, m.group) && (p.shown(m) || recalled)
 }

@@ -103,11 +103,12 @@ func (w *workload) workingGroup() *group {
 	for _, r := range report.Groups { // a group's minimum has the first claim on the pool's room
 		inPool += lacking(r.Name)
 	}
+	hidden := slices.ContainsFunc(w.nodes, func(m *machine) bool { return w.joined(m) && m.group.lasting["answers"] != nil && !p.canCount(m) })
 	for _, g := range w.groups {
 		if g.pool != w.index || g.name == policy.dropped || len(g.lasting) > 0 || inPool-lacking(g.name) >= report.Bounds.Max || inGroup[g.name] >= maximum(policy.groups[g.name]) {
 			continue
 		}
-		if joined < w.wanted || slices.ContainsFunc(w.on(nil), func(j *job) bool { return w.newNodeRuns(j, g) }) {
+		if joined < w.wanted || slices.ContainsFunc(w.on(nil), func(j *job) bool { return w.newNodeRuns(j, g) && (!hidden || !j.hasRules()) }) {
 			return g
 		}
 	}

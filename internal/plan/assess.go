@@ -32,7 +32,7 @@ func assess(p *Pool, view *View, s *state.State, in Input) (*draft.Pool, []evide
 	base := p.baseBounds()
 	fleet := &draft.Pool{
 		Journal: why.Journal{Pool: p.Name, SeenAt: view.At, Wake: in.Now.Add(in.Policy.Interval)},
-		Now:     in.Now, Blind: view.Err != nil, StoreDown: in.StoreDown, Bounds: p.Schedule.At(in.Now, base), Expander: p.Expander,
+		Now:     in.Now, Blind: view.Err != nil, StoreDown: in.StoreDown, Bounds: p.Schedule.At(in.Now, base), Expander: p.Expander, Reported: view.Reported,
 	}
 	if fleet.Blind {
 		fleet.Say(why.Decision{Kind: why.Fail, Reason: why.Unobserved, Class: provider.ClassOf(view.Err), Detail: "the workload: " + view.Err.Error()})

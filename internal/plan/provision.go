@@ -139,6 +139,9 @@ func (p *provisioner) reportLeftOver(r draft.Request, left int) {
 	groups, rule := p.fleet.Allowed(r, p.suitable(r))
 	if rule != nil && len(groups) == 0 {
 		d.Kind, d.Reason, d.Cause = why.Unmet, why.Unsuitable, fmt.Sprintf("its rule to %v lets it run on no new node of any group", rule)
+		if g, rule := p.fleet.WaitsOn(r, p.suitable(r)); g != nil {
+			d.Reason, d.Cause = why.Suspect, fmt.Sprintf("its rule to %v makes it wait for %s, which has delivered nothing since it failed: %s", rule, g.Name, g.Saved.SuspectFor)
+		}
 		d.Detail += ": " + d.Cause
 		p.fleet.Say(d)
 		return
@@ -185,8 +188,16 @@ func (p *provisioner) keepHeadroom(headroom draft.Request) {
 	}) {
 		return
 	}
-	p.fleet.Buy(w, p.fleet.Groups())
-	if !w.Done() {
+	// Work that a new domain stops would leave room for the headroom, whose node would go as idle and be bought again.
+	groups := p.fleet.Harmless(p.waiting)
+	switch p.fleet.Buy(w, groups); {
+	case w.Done():
+	case len(groups) < len(p.fleet.Groups()):
+		d := leftOver(headroom, w.Left[0])
+		d.Kind, d.Reason, d.Cause = why.Unmet, why.WaitingWork, "a node in a new domain would stop waiting work that has to spread"
+		d.Detail += ": " + d.Cause
+		p.fleet.Say(d)
+	default:
 		p.reportLeftOver(headroom, w.Left[0])
 	}
 }

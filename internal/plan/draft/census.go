@@ -65,6 +65,7 @@ type census struct {
 	named   map[string]*domain
 	ofGroup []*domain // the same, to spare most nodes the look-up
 	ofNode  map[*Node]*domain
+	failed  *Group // one that has unlikely pieces; nil if none has
 }
 
 type domain struct {
@@ -94,6 +95,9 @@ func (p *Pool) takeCensus(rules []*topology.Rule) (all map[ruleKey]*census, byTa
 		}
 		c.count(p.runningWith(c.tag))
 		c.count(claimed[c.tag])
+		if !c.surveyed {
+			c.count(p.outOfSightWith(c.tag))
+		}
 		for _, peer := range p.Peers {
 			if d := peer.divisions[key]; d != nil && peer != p {
 				c.countPeer(peer, d)
@@ -125,6 +129,21 @@ func (p *Pool) runningWith(tag string) []holding {
 	return p.running[tag]
 }
 
+// outOfSightWith is the work with the tag that the workload reports on nodes that are out of sight.
+func (p *Pool) outOfSightWith(tag string) (found []holding) {
+	for _, n := range Those(p.unusual, (*Node).outOfSight) {
+		for _, r := range p.Reported[n.ID] {
+			if slices.Contains(r.Tags, tag) {
+				found = append(found, holding{n, r.Count})
+			}
+		}
+	}
+	return found
+}
+
+// outOfSight reports whether the node is known only from an earlier listing, as its group cannot be listed now.
+func (n *Node) outOfSight() bool { return n.ID != "" && n.Instance == nil }
+
 func (p *Pool) claimsByTag(wanted map[string][]*census) map[string][]holding {
 	found := map[string][]holding{}
 	for _, n := range p.nodes {
@@ -145,17 +164,17 @@ func (c *census) count(holdings []holding) {
 			continue
 		}
 		if d, _ := c.domainOf(h.node); d != nil {
-			d.count(h)
+			c.countIn(d, h)
 		}
 	}
 }
 
-func (d *domain) count(h holding) {
+func (c *census) countIn(d *domain, h holding) {
 	if d.pieces += h.pieces; h.node.isHope() {
 		d.hoped += h.pieces
 	}
-	if h.node.isUnlikely() {
-		d.unlikely += h.pieces
+	if h.node.isUnlikely() && h.pieces > 0 {
+		d.unlikely, c.failed = d.unlikely+h.pieces, h.node.Group
 	}
 }
 
@@ -179,7 +198,7 @@ func (c *census) countPeer(peer *Pool, theirs *division) {
 			c.ofNode[n] = &domain{pieces: h.pieces}
 		default:
 			d, _ := c.domainNamed(name)
-			d.count(h)
+			c.countIn(d, h)
 		}
 	}
 }
@@ -189,6 +208,7 @@ func (c *census) sum(p *Pool) {
 	implied := 0
 	for i := 0; c.spreads && i < len(p.nodes); i++ {
 		switch n := p.nodes[i]; {
+		case c.surveyed && n.outOfSight() && !n.IsBooting(): // the survey has it, if it is a domain
 		case !c.implies(n) && n.makesDomain():
 			c.domainOf(n)
 		case c.implies(n) && c.nameOf(n) != "":
@@ -269,7 +289,7 @@ func (c *census) join(n *Node) *domain {
 func (c *census) add(n *Node) {
 	if d := c.join(n); d != nil {
 		c.Add(d.pieces)
-		d.count(holding{n, 1})
+		c.countIn(d, holding{n, 1})
 	}
 }
 

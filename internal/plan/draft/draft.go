@@ -33,6 +33,8 @@ type Pool struct {
 	Expander expander.Filter
 	// Headroom is the spare room to keep.
 	Headroom Request
+	// Reported is the running work by node ID, for the nodes of groups that cannot be listed. Only rules go by it.
+	Reported map[string][]Request
 	// Peers are all the pools of the plan. Rules count the work that any of them has placed.
 	Peers []*Pool
 

@@ -50,6 +50,22 @@ func (b bond) allowsWithout(unsure func(*domain) int, n *Node) bool {
 	}
 }
 
+// WaitsOn returns a group that has failed slowly, if a rule keeps the request's next piece off
+// one of the groups only until that has delivered. It returns that rule too.
+func (p *Pool) WaitsOn(r Request, groups []*Group) (*Group, *topology.Rule) {
+	x := p.partyOf(r)
+	x.wary = false
+	for _, g := range groups {
+		fresh := &Node{Group: g}
+		for _, b := range x.bonds {
+			if !b.perNode && x.refusal(fresh) == nil && !b.allowsWithout(unlikely, fresh) {
+				return b.failed, b.rule
+			}
+		}
+	}
+	return nil, nil
+}
+
 // MayStandIn reports whether a new node of the group could take the place of one that has not come: it holds
 // the work that is placed there, and the rules let some of that run on it.
 func (g *Group) MayStandIn(n *Node) bool {

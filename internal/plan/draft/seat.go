@@ -259,13 +259,17 @@ func (x *party) refusal(n *Node) *topology.Rule {
 	return nil
 }
 
+func (p *Pool) partyOf(r Request) *party {
+	return p.newSeating(&Work{Requests: []Request{r}, Left: []int{1}, tied: []int{0}}, nil).parties[0]
+}
+
 // Allowed returns those of the groups on whose new nodes the request's rules would let its next piece
 // run, and a rule that excludes one of the others.
 func (p *Pool) Allowed(r Request, groups []*Group) (allowed []*Group, by *topology.Rule) {
 	if len(r.Rules) == 0 {
 		return groups, nil
 	}
-	x := p.newSeating(&Work{Requests: []Request{r}, Left: []int{1}, tied: []int{0}}, nil).parties[0]
+	x := p.partyOf(r)
 	return Those(groups, func(g *Group) bool {
 		rule := x.refusal(new(g.newNode()))
 		by = cmp.Or(by, rule)

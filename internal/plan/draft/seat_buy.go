@@ -154,3 +154,30 @@ func (x *party) mostOnOneNode(left int) int {
 	}
 	return most
 }
+
+// Harmless returns the groups whose new nodes would not stop the pieces of the work that have a node. An empty node
+// does so if it is a new domain of their spread, and they may not run on it.
+func (p *Pool) Harmless(w *Work) []*Group {
+	if len(w.tied) == 0 {
+		return p.groups
+	}
+	placed := w.Clone()
+	for _, i := range w.tied {
+		placed.Left[i] = w.Requests[i].Count - w.Left[i]
+	}
+	parties := p.newSeating(placed, nil).parties
+	return Those(p.groups, func(g *Group) bool {
+		fresh := &Node{Group: g}
+		return !slices.ContainsFunc(parties, func(x *party) bool {
+			return x.gainsDomain(fresh) && (!g.MayHold(*x.Request) || x.refusal(fresh) != nil)
+		})
+	})
+}
+
+// gainsDomain reports whether a new node would be a new domain of one of the party's spreads.
+func (x *party) gainsDomain(n *Node) bool {
+	return slices.ContainsFunc(x.bonds, func(b bond) bool {
+		name := b.nameOf(n)
+		return b.rule.Kind == topology.Spread && name != "" && (b.perNode || b.named[name] == nil)
+	})
+}
