@@ -226,6 +226,11 @@ func (c drainerClient) Drain(ctx context.Context, n scaler.Node) error {
 }
 
 func (c drainerClient) Reopen(ctx context.Context, n scaler.Node) error {
+	c.Lock()
+	if m := c.machines[n.ID]; m != nil {
+		m.closedByChoice = false
+	}
+	c.Unlock()
 	return c.change(ctx, reopen, n, func(c drainerClient, m *machine) {
 		m.closed, m.hadWayOut, m.reopened = false, false, c.newAct(c.pool.index)
 	})

@@ -77,6 +77,18 @@ func mutations() []mutation {
 			"	case fleet.Bounds.Paused:", "	case fleet.Bounds.Paused && n.Life == draft.Ready:", "a freeze holds"},
 		{"a stalled roll is silent", "internal/plan/swap.go",
 			"	e.fleet.Keep(n, e.wouldGo(cause))\n	return noRoom", "	return noRoom", "a roll ends, or says why not"},
+		{"a total takes every node to cost the same", "internal/plan/totals.go",
+			"				return price, nil\n", "				return 1, nil\n", "totals hold"},
+		{"a rule cannot pause a pool", "internal/plan/assess.go",
+			"	if fleet.Blind {\n", "	if fleet.Bounds.Paused = p.Paused; fleet.Blind {\n", "a freeze holds"},
+		{"a rule's headroom is ignored", "internal/plan/headroom.go",
+			"	h.Count = fleet.Bounds.Headroom\n", "", "demand is met|nothing leaks"},
+		{"a forced roll never begins", "internal/plan/rule_roll.go",
+			"forced := !p.CreatedBefore.IsZero() &&", "forced := false &&", "a roll ends, or says why not"},
+		{"a budget's share is taken for the whole pool", "internal/plan/budget.go",
+			"int(p.BudgetShare*float64(nodes)+1e-9)", "nodes*min(int(p.BudgetShare*100), 1)", "budgets hold|no order is doubled|hedging is bounded"},
+		{"a budget forgets the nodes that are closed", "internal/plan/budget.go",
+			"return voluntary(n.ClosedFor()) && ", "return false && ", "budgets hold"},
 		{"a call that ignores its context is waited for", "scaler/call.go",
 			"windUpTime = 200 * time.Millisecond", "windUpTime = time.Hour", "no pool waits for another|" + busy}, // the wait also ages the last look,
 	}
@@ -103,10 +115,10 @@ func TestBreaksAreNoticed(t *testing.T) {
 	for _, m := range slices.Concat(mutations(), ruleMutations()) {
 		t.Run(m.name, func(t *testing.T) {
 			test := "^TestHistories$"
-			switch m.promise {
+			switch first, _, _ := strings.Cut(m.promise, "|"); first {
 			case "hedging is bounded":
 				test = "^TestScarcity$"
-			case "totals hold", "a freeze holds", "a roll ends, or says why not":
+			case "totals hold", "budgets hold", "a freeze holds", "a roll ends, or says why not":
 				test = "^TestLastingFleets$"
 			}
 			if slices.Contains(ruleMutations(), m) {
@@ -121,6 +133,16 @@ func TestBreaksAreNoticed(t *testing.T) {
 			passed, err := strconv.Atoi(found[1])
 			require.NoError(t, err)
 			t.Logf("history %d broke %q", passed+1, found[2])
+		})
+	}
+}
+
+// TestBreaksCompile is the quick check after a change to the scaler.
+func TestBreaksCompile(t *testing.T) {
+	for _, m := range slices.Concat(mutations(), ruleMutations()) {
+		t.Run(m.name, func(t *testing.T) {
+			out, err := exec.CommandContext(t.Context(), "go", "build", "-overlay", m.overlay(t), filepath.Join("..", "..", filepath.Dir(m.file))).CombinedOutput()
+			require.NoError(t, err, "%s", out)
 		})
 	}
 }

@@ -273,6 +273,7 @@ func (p *process) reconcile(ctx context.Context) {
 		for _, id := range d.Instances {
 			p.machines[id].mark(p.latest.began)
 		}
+		scope{process: p, pass: p.latest}.judgeBudget(d)
 	}
 	p.noteOrders(report)
 	for _, d := range report.Of(scaler.Grow, scaler.Withdraw, scaler.Close, scaler.Reopen, scaler.Remove, scaler.Fail) {

@@ -117,9 +117,10 @@ type machine struct {
 	calledDone  bool // an answer has called it spent, and hidden its job
 	told        bool // its pool's hook has taken in that it is gone
 
-	marked        moment // when a scaler was first seen to close it
-	used, forWork bool   // it has had a job; the scaler said that it ordered it for waiting work
-	hadWayOut     bool   // when it was closed, its pods had somewhere to go
+	marked         moment // when a scaler was first seen to close it
+	used, forWork  bool   // it has had a job; the scaler said that it ordered it for waiting work
+	hadWayOut      bool   // when it was closed, its pods had somewhere to go
+	closedByChoice bool   // to be replaced, and no scaler has tried to reopen it since
 
 	closed, spent, pinned, dead, cordoned bool
 }

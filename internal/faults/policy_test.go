@@ -67,19 +67,12 @@ func drawPool(t *rapid.T, l layout, index int) poolPolicy {
 	}
 	p.Min = min(oneOf(t, 0, 1, 0, 3), p.Max)
 	if n := oneOf(t, 0, 0, 0, 1, 2); n > 0 {
-		p.Headroom = scaler.Headroom{Resources: shape(oneOf[int64](t, 2, 1, 3), 2), Count: n, WhileBusy: maybe(t)}
+		p.Headroom = drawHeadroom(t, n)
 	}
 	for i := range oneOf(t, 0, 0, 0, 1, 2) {
-		rule := schedule.Rule{Name: fmt.Sprint("rule ", i), Cron: oneOf(t, "*/10 * * * *", "2-59/6 * * * *"), Length: 5 * minute, Zone: "UTC"}
-		if n := min(upTo(t, 4), p.Max); maybe(t) {
-			rule.Max = &n
-		} else {
-			rule.Min, rule.Lead = &n, seconds(t, 0, 60)
-		}
-		p.Schedule = append(p.Schedule, rule)
+		p.Schedule = append(p.Schedule, p.drawRule(t, fmt.Sprint("rule ", i)))
 	}
-	var err error
-	if p.rules, err = schedule.New(p.Schedule...); err != nil {
+	if err := p.setSchedule(p.Schedule); err != nil {
 		t.Fatal(err)
 	}
 	room := p.Max
@@ -96,6 +89,48 @@ func drawPool(t *rapid.T, l layout, index int) poolPolicy {
 		p.groups[layout.name], room = g, room-g.Min
 	}
 	return p
+}
+
+// allDay is the length of a rule that never ends.
+const allDay = 24 * time.Hour
+
+// drawRule gives the pool a shape for its headroom, if the rule needs one.
+func (p *poolPolicy) drawRule(t *rapid.T, name string) schedule.Rule {
+	rule := schedule.Rule{Name: name, Cron: oneOf(t, "*/10 * * * *", "2-59/6 * * * *"), Length: 5 * minute, Zone: "UTC"}
+	switch n := min(upTo(t, 4), p.Max); oneOf(t, "min", "max", "min", "max", "headroom", "no shrink", "paused") {
+	case "min":
+		rule.Min, rule.Lead = &n, seconds(t, 0, 60)
+	case "max":
+		rule.Max = &n
+	case "headroom":
+		rule.Headroom, rule.Lead = &n, seconds(t, 0, 60)
+		if p.Headroom.Resources == nil {
+			p.Headroom = drawHeadroom(t, 0)
+		}
+		if maybe(t) {
+			rule.Cron, rule.Length = "0 */12 * * *", allDay
+		}
+	case "no shrink":
+		rule.NoShrink = true
+	default:
+		rule.Paused = true
+	}
+	return rule
+}
+
+func drawHeadroom(t *rapid.T, count int) scaler.Headroom {
+	return scaler.Headroom{Resources: shape(oneOf[int64](t, 2, 1, 3), 2), Count: count, WhileBusy: maybe(t)}
+}
+
+func (p *poolPolicy) setSchedule(rules []schedule.Rule) (err error) {
+	p.Schedule = rules
+	p.rules, err = schedule.New(rules...)
+	return err
+}
+
+// at returns the pool's bounds when a scaler's clock shows the time.
+func (p poolPolicy) at(now time.Time) schedule.Bounds {
+	return p.rules.At(now, schedule.Bounds{Min: p.Min, Max: p.Max, Headroom: p.Headroom.Count, Paused: p.Paused, NoShrink: p.NoShrink})
 }
 
 func maximum(g scaler.Group) int {
@@ -117,12 +152,16 @@ func (p *policy) config(l layout, groups map[string]provider.NodeGroup, workload
 		Pacing: p.pacing, Interval: interval, CallTimeout: callTimeout, ListingLag: listingLag,
 		Backoff: expander.BackoffPolicy{Initial: 30 * second, Max: 2 * minute, Misconfigured: 3 * minute},
 	}
-	if p.total.Nodes > 0 || p.total.Resources != nil {
+	if p.total.Nodes > 0 || p.total.Resources != nil || p.total.HourlyCost > 0 {
 		c.Totals = map[string]scaler.Total{"all": p.total}
 	}
 	for i, pool := range p.pools {
 		pool.Totals = slices.Collect(maps.Keys(c.Totals))
 		pool.Workload = workloads[i]
+		keepsRoom := func(r schedule.Rule) bool { return r.Headroom != nil && *r.Headroom > 0 }
+		if h := pool.Headroom; h.Count == 0 && h.Share == 0 && !slices.ContainsFunc(pool.Schedule, keepsRoom) {
+			pool.Headroom = scaler.Headroom{} // a shape alone is refused
+		}
 		pool.Expander = map[string]expander.Filter{
 			"cheapest": expander.Cheapest(), "least waste": expander.LeastWaste(), "balance": expander.Balance(), "fewest losses": expander.FewestLosses(),
 		}[pool.expander]
@@ -168,10 +207,10 @@ func (p poolPolicy) String() string {
 	note(p.Probation > 0, ", probation of %v", p.Probation)
 	note(p.MoveBack > 0, ", moves back %d", p.MoveBack)
 	note(p.MaxAge > 0, ", ages at %v", p.MaxAge)
-	note(p.Replace.Outdated, ", rolls %d at a time (deletes first: %t, deadline: %v, windows: %d)", p.Replace.Budget.Nodes, p.Replace.DeleteFirst, p.Replace.Deadline, len(p.Replace.Windows))
+	note(p.Replace.Outdated, ", rolls %+v at a time (deletes first: %t, deadline: %v, windows: %d)", p.Replace.Budget, p.Replace.DeleteFirst, p.Replace.Deadline, len(p.Replace.Windows))
 	note(p.MaxDraining > 0, ", drains %d", p.MaxDraining)
 	note(p.ForceAfter > 0, ", forces after %v", p.ForceAfter)
-	note(p.Headroom.Count > 0, ", headroom %+v", p.Headroom)
+	note(p.Headroom.Resources != nil, ", headroom %+v", p.Headroom)
 	for _, rule := range p.Schedule {
 		data, _ := rule.MarshalJSON() // it is plain data
 		note(true, ", %s", data)

@@ -20,7 +20,7 @@ func (s scope) judgeCall(r route) {
 		return
 	}
 	s.changed = time.Now()
-	if c != reopen && s.policy.pools[r.pool].Paused {
+	if least, _ := s.bounds(r.pool); c != reopen && least.Paused {
 		s.breach("a freeze holds", "host %d calls %s for a paused pool", s.index, c)
 	}
 	switch unsaved := s.intent(r.pool).stamp == 0 && !s.noStore; {
@@ -32,15 +32,18 @@ func (s scope) judgeCall(r route) {
 }
 
 // bounds returns the lowest and the highest that the pool has had, by the clock, in this pass.
+// The lowest is frozen only if the pool has been throughout.
 func (s scope) bounds(pool int) (least, most schedule.Bounds) {
 	policy := s.policy.pools[pool]
+	least.Paused, least.NoShrink = policy.Paused, policy.NoShrink
 	for i, now := range s.visits[pool].readings {
-		b := policy.rules.At(now, schedule.Bounds{Min: policy.Min, Max: policy.Max})
+		b := policy.at(now)
 		if i == 0 {
 			least, most = b, b
 		}
 		least.Min, least.Max = min(least.Min, b.Min), min(least.Max, b.Max)
-		most.Min, most.Max = max(most.Min, b.Min), max(most.Max, b.Max)
+		least.Paused, least.NoShrink = least.Paused && b.Paused, (least.Paused || least.NoShrink) && (b.Paused || b.NoShrink)
+		most.Min, most.Max, most.Headroom = max(most.Min, b.Min), max(most.Max, b.Max), max(most.Headroom, b.Headroom)
 	}
 	return least, most
 }
@@ -189,11 +192,11 @@ func (c groupClient) judgeNeed(a *act) {
 	pool, policy, told := c.pools[c.group.pool], c.policy.pools[c.group.pool], c.visit().answer
 	_, most := c.bounds(pool.index)
 	floor, pieces, shapes := max(most.Min, told.MinNodes, policy.groupMinimums()), 0, slices.Clone(told.Waiting)
-	if policy.Headroom.Count > 0 {
-		shapes = append(shapes, scaler.Request{Resources: policy.Headroom.Resources, Count: policy.Headroom.Count})
+	if most.Headroom > 0 || policy.Headroom.Share > 0 {
+		shapes = append(shapes, scaler.Request{Resources: policy.Headroom.Resources, Count: most.Headroom})
 	}
 	interrupted := func(m *machine) bool { return !m.InterruptAt.IsZero() && c.shown(m) }
-	replaces := policy.MoveBack > 0 || policy.Replace.Outdated || slices.ContainsFunc(pool.nodes, interrupted) || pool.kind == pods && slices.ContainsFunc(c.groups, func(g *group) bool { return g.pool == pool.index && !c.withinMaximum(g) })
+	replaces := policy.MoveBack > 0 || policy.rolls() || slices.ContainsFunc(pool.nodes, interrupted) || pool.kind == pods && slices.ContainsFunc(c.groups, func(g *group) bool { return g.pool == pool.index && !c.withinMaximum(g) })
 	if replaces {
 		for _, status := range told.Nodes {
 			shapes = append(shapes, status.Running...)
@@ -224,7 +227,7 @@ func (c groupClient) judgeNeed(a *act) {
 			floor--
 		}
 	}
-	need := max(floor, pieces) + policy.groupMinimums() + policy.MoveBack + policy.Replace.Budget.Nodes
+	need := max(floor, pieces) + policy.groupMinimums() + policy.MoveBack + c.budget(pool.index)
 	switch {
 	case count(coming, func(m *machine) bool { return m.group == c.group }) <= c.settings().Min:
 	case policy.Hedge:

@@ -59,13 +59,15 @@ func (w *world) linger() {
 	w.lingering = true
 	defer func() { w.lingering = false }()
 	since, served := make([]time.Time, len(w.pools)), make([]int, len(w.pools))
-	for waits, end := true, time.Now().Add(2*longestWait); waits && w.broken == "" && time.Now().Before(end); {
+	for waits, end := true, time.Now().Add(3*longestWait); waits && w.broken == "" && time.Now().Before(end); {
 		waits = false
 		for i, pool := range w.pools {
 			progress := len(pool.work()) + pool.started
 			g := pool.workingGroup()
 			if g == nil || progress > served[i] || since[i].IsZero() {
 				since[i] = time.Now()
+			} else if w.policy.pools[i].at(time.Now().Add(w.hosts[0].offset)).Paused {
+				since[i] = since[i].Add(minute)
 			} else if waited := time.Since(since[i]); waited > longestWait+w.setBackBy {
 				w.breach("demand is met during faults", "pool %d has waited %v, and group %s works; the last pass said %v", i, waited, g.name, w.decisions())
 			} else if waited == 5*minute {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodescale/nodescale/fake"
 	"github.com/nodescale/nodescale/scaler"
+	"github.com/nodescale/nodescale/schedule"
 )
 
 const (
@@ -115,17 +116,20 @@ func (w *world) endFaults() {
 		w.store.current = &document{}
 	}
 	// An update gives misconfigured groups a new chance, so there is none without need.
+	ends := func(r schedule.Rule) bool { return r.Length < allDay }
 	neverRests := func(p poolPolicy) bool {
-		return p.Schedule != nil || p.dropped != "" || p.MaxAge > 0 || p.Replace.Windows != nil || p.Paused || p.NoShrink || p.Headroom.Share > 0
+		return slices.ContainsFunc(p.Schedule, ends) || p.dropped != "" || p.MaxAge > 0 || p.Replace.Windows != nil || p.Paused || p.NoShrink || p.Headroom.Share > 0
 	}
-	if w.policy.dryRun || w.policy.total.Resources != nil || slices.ContainsFunc(w.policy.pools, neverRests) {
+	if w.policy.dryRun || w.policy.total.Resources != nil || w.policy.total.HourlyCost > 0 || slices.ContainsFunc(w.policy.pools, neverRests) {
 		w.update(func(p *policy) {
 			for i := range p.pools {
 				pool := &p.pools[i]
-				pool.Schedule, pool.rules, pool.dropped = nil, nil, ""
-				pool.MaxAge, pool.Replace.Windows, pool.Paused, pool.NoShrink, pool.Headroom.Share = 0, nil, false, false, 0
+				if err := pool.setSchedule(slices.DeleteFunc(slices.Clone(pool.Schedule), ends)); err != nil {
+					w.breach("valid config", "%v", err)
+				}
+				pool.dropped, pool.MaxAge, pool.Replace.Windows, pool.Paused, pool.NoShrink, pool.Headroom.Share = "", 0, nil, false, false, 0
 			}
-			p.dryRun, p.total.Resources = false, nil
+			p.dryRun, p.total.Resources, p.total.HourlyCost = false, nil, 0
 		})
 	}
 }
@@ -141,6 +145,7 @@ type census struct {
 func (w *workload) unrest() (promise, problem string) {
 	w.releaseBrake()
 	c := census{poolPolicy: w.policy.pools[w.index], sizes: map[string]int{}, idle: map[string]int{}}
+	c.Headroom.Count = c.at(time.Now()).Headroom
 	c.floor = min(max(c.Min, w.wanted, c.groupMinimums()), c.Max)
 	for _, m := range w.nodes {
 		switch {
