@@ -60,7 +60,7 @@ func mutations() []mutation {
 		{"machines that never join are kept", "internal/plan/discard.go",
 			"	case n.Life == draft.NeverJoined, n.Life == draft.Lost:", "	case n.Life == draft.Lost:", "nothing leaks|demand is met during faults"},
 		{"node records are kept for ever", "internal/plan/assess.go",
-			"		case a.group.Saved.Order(r.Order) == nil:\n", "		case !r.RemovedAt.IsZero():\n			a.removed[id] = new(r)\n		case a.group.Saved.Order(r.Order) == nil:\n", "the state stays small"},
+			"	case a.group.Saved.Order(r.Order) == nil:\n", "	case a.group.Saved.Order(r.Order) == nil && r.RemovedAt.IsZero():\n", "the state stays small"},
 		{"headroom counts as idle", "internal/plan/draft/node.go",
 			`!n.Busy() && n.neededFor == ""`, `!n.Busy() && (n.neededFor == "" || n.neededFor == why.Headroom)`, "nothing flaps"},
 		{"a group that bars others is always tried first", "internal/plan/screen.go",
