@@ -23,10 +23,10 @@ type limits struct {
 	pools   []*pool
 	booting map[string]int // by limit
 	used    map[string]int // by limit, in this plan
-	// saved has the limits that are left for the next plan, in which a drained node that is in the way asks for its turn.
-	saved   map[string]bool
-	actions []Action
-	shared  map[actionKey]int // indexes into actions
+	// reserved has the limits that are left for the next plan, in which a drained node that is in the way asks for its turn.
+	reserved map[string]bool
+	actions  []Action
+	shared   map[actionKey]int // indexes into actions
 }
 
 // A claimant is a group, with what it wants of the limits.
@@ -47,7 +47,7 @@ type actionKey struct {
 }
 
 func newLimits(policy *Policy, s *state.State, pools []*pool, now time.Time) *limits {
-	l := &limits{policy: policy, state: s, now: now, pools: pools, booting: map[string]int{}, used: map[string]int{}, saved: map[string]bool{}, shared: map[actionKey]int{}}
+	l := &limits{policy: policy, state: s, now: now, pools: pools, booting: map[string]int{}, used: map[string]int{}, reserved: map[string]bool{}, shared: map[actionKey]int{}}
 	for _, p := range pools {
 		for i, g := range p.fleet.Groups() {
 			if limit := p.Groups[i].Pacing; policy.Pacing[limit].MaxBooting > 0 {
@@ -158,7 +158,7 @@ func (l *limits) claimants() (groups []claimant) {
 			}
 			l.act(*g, m)
 			if g.inTheWay && m.kind == why.Drain && !m.Busy() && p.view.Part == Current {
-				l.saved[g.config.RemovalPacing] = true
+				l.reserved[g.config.RemovalPacing] = true
 			}
 		}
 	}
@@ -189,7 +189,7 @@ func (l *limits) share(groups []claimant, allowance func(string) ratelimit.Allow
 		switch limit, n := want(g); {
 		case limit == "" || n == 0:
 			granted[i] = n
-		case l.saved[limit]:
+		case l.reserved[limit]:
 		case queues[limit] == nil:
 			names, queues[limit] = append(names, limit), []int{i}
 		default:
