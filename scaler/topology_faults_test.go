@@ -181,3 +181,17 @@ func TestRulesCountTheWorkOfAGroupThatCannotBeListed(t *testing.T) {
 		assert.Equal(t, 4, w.first(scaler.Unmet, scaler.ReasonUnobserved).Requests, name)
 	}
 }
+
+// Each new try for A's minimum plans a node, which must not take the work from the one that B is booting.
+func TestTaggedWorkKeepsItsBootingNodeWhileAPreferredGroupIsTriedAgain(t *testing.T) {
+	w := newWorld(t)
+	w.a.SetStock(0)
+	w.b.SetBootTime(10 * minute)
+	w.pool.Groups[0].Min, w.pool.IdleTimeout = 1, scaler.Immediately
+	d := scaler.Demand{Waiting: []scaler.Request{tagged("web", 4)}}
+	runs(&d, w.b, tagged("filler", 4)) // it meets the pool's minimum
+	w.waitFor(d)
+	w.runUntil(9 * minute)
+	assert.Greater(t, len(w.orderTimes(w.a)), 1)
+	assert.Equal(t, [3]int{0, 1, 0}, w.boughtByGroup())
+}

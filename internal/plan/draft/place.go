@@ -112,7 +112,9 @@ func byTier(groups []*Group) []*Group {
 // inOrderOfUse lists the nodes that [Pool.Place] offers to tied work.
 func inOrderOfUse(groups []*Group) []*Node {
 	groups = byTier(groups)
-	return slices.Concat(nodesOf(groups, isOpen), nodesOf(groups, isComing), nodesOf(groups, (*Node).Closed))
+	// A group that has accepted no order yet may refuse it, so its planned nodes take no work from those on their way.
+	coming := append(Those(groups, func(g *Group) bool { return g.delivering }), Those(groups, func(g *Group) bool { return !g.delivering })...)
+	return slices.Concat(nodesOf(groups, isOpen), nodesOf(coming, isComing), nodesOf(groups, (*Node).Closed))
 }
 
 // nodesOf lists the eligible nodes that take work: first those that have some, and then the empty ones, group by group.
