@@ -59,12 +59,14 @@ func (w *world) linger() {
 	w.lingering = true
 	defer func() { w.lingering = false }()
 	since, served := make([]time.Time, len(w.pools)), make([]int, len(w.pools))
+	above := make([]int, len(w.pools))
 	for waits, end := true, time.Now().Add(3*longestWait); waits && w.broken == "" && time.Now().Before(end); {
 		waits = false
 		for i, pool := range w.pools {
 			progress := len(pool.work()) + pool.started
 			g := pool.workingGroup()
-			if g == nil || progress > served[i] || since[i].IsZero() {
+			excess := pool.aboveMaximum(g)
+			if g == nil || progress > served[i] || excess < above[i] || since[i].IsZero() {
 				since[i] = time.Now()
 			} else if w.policy.pools[i].at(time.Now().Add(w.hosts[0].offset)).Paused {
 				since[i] = since[i].Add(minute)
@@ -73,10 +75,20 @@ func (w *world) linger() {
 			} else if waited == 5*minute {
 				w.tally["waits of 5 minutes during faults"]++
 			}
-			served[i], waits = progress, waits || g != nil || pool.heldByRules()
+			served[i], above[i], waits = progress, excess, waits || g != nil || pool.heldByRules()
 		}
 		w.sleep(minute-time.Millisecond, 0)
 	}
+}
+
+// aboveMaximum is by how many machines the pool, or the group if there is one, exceeds its maximum.
+// A limit on removals may let no scaler get rid of them within the longest wait.
+func (w *workload) aboveMaximum(g *group) int {
+	if g == nil {
+		return 0
+	}
+	policy, inGroup := w.policy.pools[w.index], count(w.nodes, func(m *machine) bool { return m.live() && m.group == g })
+	return max(count(w.nodes, (*machine).live)-policy.Max, inGroup-maximum(policy.groups[g.name]), 0)
 }
 
 // workingGroup returns a group that has no fault, and room for some demand that waits; nil if there is none.
