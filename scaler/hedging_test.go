@@ -732,3 +732,17 @@ func TestAMachineThatRunsAndDoesNotJoinIsNotReportedAsInTime(t *testing.T) {
 	assert.Equal(t, "await A ×3: booting (the machines are running, and have not joined yet)", w.report.Pools[0].Awaited[0].String())
 	assert.Zero(t, w.report.Pools[0].Awaited[0].Until)
 }
+
+func TestMachinesThatALateRepeatMadeAreNotOverdueAtOnce(t *testing.T) {
+	w := newWorld(t)
+	w.pool.Hedge = true
+	w.a.Inject(fake.Fault{Op: fake.OpGrow, Times: 1})
+	w.want(3)
+	w.pass()
+	w.restart()
+	w.clock.Advance(10 * minute)
+	w.runFor(5 * minute)
+	assert.NotEmpty(t, w.said(scaler.Grow, scaler.ReasonRepeat))
+	assert.Empty(t, w.said(scaler.Fail, scaler.ReasonOverdue))
+	assert.Equal(t, [3]int{3, 0, 0}, w.boughtByGroup())
+}

@@ -159,7 +159,9 @@ func (a *assessor) firstRecord(in *provider.Instance, members map[string]int) st
 	for _, o := range a.group.Saved.Orders {
 		if in.OrderID == o.ID || in.OrderID == "" && members[o.ID] < o.Possible() {
 			members[o.ID]++
-			return state.Node{Order: o.ID, Ordered: o.Placed, For: o.For}
+			// A repeat may have made it long after the order was placed, and it is not overdue for that.
+			made := state.Earlier(in.Created, state.Earlier(o.Reached, a.fleet.SeenAt))
+			return state.Node{Order: o.ID, Ordered: state.Later(o.Placed, made), For: o.For}
 		}
 	}
 	if in.State == provider.StatePending || a.fleet.SeenAt.Sub(in.Created) < a.policy.Join {
