@@ -714,6 +714,39 @@ func TestAFullPoolOrdersFromTheGroupWhoseProbeCame(t *testing.T) {
 	assert.Equal(t, map[string]int{"A": 5, "B": 1, "C": 5}, w.bought())
 }
 
+func TestAPoolThatStaysFullGoesBackToItsPreferredGroup(t *testing.T) {
+	for name, limit := range map[string]func(scarceWorld){
+		"at its maximum": func(w scarceWorld) { w.pool.Max = 8 },
+		"at a total": func(w scarceWorld) {
+			w.config.Totals, w.pool.Totals = map[string]scaler.Total{"all": {Nodes: 8}}, []string{"all"}
+		},
+	} {
+		for _, shortage := range []fake.Shortage{fake.StaySilent, fake.FailLate} {
+			w := newScarceWorld(t, 2)
+			limit(w)
+			w.runOutBy(shortage)
+			w.warmUp()
+			w.sellOut(1)
+			w.ci.submit(100, 10*hour)
+			// A place comes free every ten minutes, and there is always work for it.
+			churn := func(until time.Duration) {
+				for w.now() < until {
+					w.runUntil(w.now() + 10*minute)
+					if machines := w.groups[1].Machines(); len(machines) > 0 {
+						w.cloud.Preempt(machines[0].ID)
+					}
+				}
+			}
+			churn(2 * hour)
+			assert.GreaterOrEqual(t, w.reportOn(w.groups[1]).Ready, 6, "%s: probes take one place, and no more", name)
+			assert.LessOrEqual(t, w.bought()["A"], 8+8, "%s: %v", name, w.deals())
+			w.restock()
+			churn(5 * hour)
+			assert.Equal(t, 8, w.reportOn(w.groups[0]).Ready, "%s: %v", name, w.deals())
+		}
+	}
+}
+
 func TestAPoolOfOneKeepsItsOnlyOrderUntilABootTimeIsKnown(t *testing.T) {
 	w := newScarceWorld(t, 3)
 	w.pool.Max = 1

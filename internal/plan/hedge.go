@@ -103,6 +103,37 @@ func (h hedger) probe() (withoutRoom int) {
 	return withoutRoom
 }
 
+// placesForProbes is how many places a full pool may keep from its demand, to find out whether better groups are back.
+func placesForProbes(fleet *draft.Pool) int {
+	const readyForEach = 4
+	return min(fleet.Count(isReady)/readyForEach, maxProbes)
+}
+
+// probeFirst orders the probes for which demand would leave no room. Otherwise a pool that stays
+// full would give each place that comes free to a worse group, and never go back to its best.
+func probeFirst(fleet *draft.Pool, p *Pool, waiting *draft.Work) {
+	if !p.Hedge || fleet.Blind || waiting.Done() {
+		return
+	}
+	better := draft.Those(fleet.Groups(), func(g *draft.Group) bool {
+		return g.Trust == draft.Suspect && slices.ContainsFunc(waiting.Requests, func(r draft.Request) bool { return g.MayHold(r) }) &&
+			!slices.ContainsFunc(fleet.Groups(), func(other *draft.Group) bool { return other.Trust == draft.Trusted && other.Tier() <= g.Tier() })
+	})
+	// While the last probes are out, or their groups are backed off, it is the turn of demand.
+	if len(better) == 0 || slices.ContainsFunc(better, func(g *draft.Group) bool { return g.IsAsked() || g.Barred != nil }) {
+		return
+	}
+	slices.SortStableFunc(better, func(a, b *draft.Group) int { return a.Saved.Tried.Compare(b.Saved.Tried) })
+	for _, g := range better[:min(len(better), placesForProbes(fleet))] {
+		if !fleet.Could(func() bool {
+			fleet.House(waiting.Clone(), fleet.Groups())
+			return len(g.Planned()) > 0 || fleet.RoomIn(g) > 0
+		}) {
+			fleet.BuyEmpty(1, why.Probe, []*draft.Group{g})
+		}
+	}
+}
+
 // worthProbing reports whether some demand that the group suits is waiting for a worse group, or for a doubtful one.
 func (h hedger) worthProbing(g *draft.Group) bool {
 	return (g.Trust == draft.Untested || g.Trust == draft.Suspect) && !g.IsAsked() && slices.ContainsFunc(h.awaited, func(n *draft.Node) bool {
@@ -134,6 +165,14 @@ func (h hedger) giveBack() {
 
 // makeRoomInPool is for a pool that is at its maximum with machines that may never come.
 func (h hedger) makeRoomInPool(unmet bool, probes int) {
+	places := placesForProbes(h.fleet)
+	h.doubted = slices.DeleteFunc(slices.Clone(h.doubted), func(n *draft.Node) bool {
+		stays := places > 0 && n.OrderedFor() == why.Probe && n.Group.Trust == draft.Suspect && n.LeavesFor() == ""
+		if stays {
+			places--
+		}
+		return stays
+	})
 	wanted := draft.Count(h.doubted, func(n *draft.Node) bool {
 		if n.NeededFor() == "" {
 			return unmet

@@ -80,7 +80,8 @@ func Make(in Input) Plan {
 		keepRolling(p.fleet, p.Pool, p.drains())
 		enforceMaximums(p.fleet) // last, as those that go anyway count towards it
 	})
-	// Where does each need go? Real demand has the first claim on room, before any replacement.
+	// Where does each need go? Real demand has the first claim on room, but for a few probes, and before any replacement.
+	each(func(p *pool) { probeFirst(p.fleet, p.Pool, p.view.Waiting) })
 	provision(pools)
 	// Which working nodes should be swapped? Their replacements are then needed, and so safe from shrinking.
 	each(func(p *pool) {

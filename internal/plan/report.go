@@ -148,7 +148,8 @@ func saveRecords(g *draft.Group, removed state.Records, memory *Memory) {
 	for i, n := range g.Nodes()[:listed] {
 		records[i] = state.Record{ID: n.ID, Node: n.Recorded}
 	}
-	if g.Saved.Nodes = append(records, removed...); len(removed) > 0 {
-		slices.SortFunc(g.Saved.Nodes, func(a, b state.Record) int { return cmp.Compare(a.ID, b.ID) })
+	if records = append(records, removed...); len(removed) > 0 {
+		slices.SortFunc(records, func(a, b state.Record) int { return cmp.Compare(a.ID, b.ID) })
 	}
+	g.Saved.Nodes = records
 }

@@ -56,7 +56,7 @@ func (p *Pool) WaitsOn(r Request, groups []*Group) (*Group, *topology.Rule) {
 	x := p.partyOf(r)
 	x.wary = false
 	for _, g := range groups {
-		fresh := &Node{Group: g}
+		fresh := new(g.newNode())
 		for _, b := range x.bonds {
 			if !b.perNode && x.refusal(fresh) == nil && !b.allowsWithout(unlikely, fresh) {
 				return b.failed, b.rule

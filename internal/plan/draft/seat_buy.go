@@ -167,7 +167,7 @@ func (p *Pool) Harmless(w *Work) []*Group {
 	}
 	parties := p.newSeating(placed, nil).parties
 	return Those(p.groups, func(g *Group) bool {
-		fresh := &Node{Group: g}
+		fresh := new(g.newNode())
 		return !slices.ContainsFunc(parties, func(x *party) bool {
 			return x.gainsDomain(fresh) && (!g.MayHold(*x.Request) || x.refusal(fresh) != nil)
 		})
