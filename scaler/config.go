@@ -176,9 +176,9 @@ type Replace struct {
 	// DeleteFirst lets an old or outdated node go before its replacement is ordered, where a maximum, a total, a quota
 	// or a full reservation leaves no room for both. The pool may then be below its minimum by the budget.
 	DeleteFirst bool
-	// Deadline removes an old or outdated node once it has been closed for this long, and so kills its work.
+	// ForceAfter removes an old or outdated node once it has been closed for this long, and so kills its work.
 	// The default, 0, never does.
-	Deadline time.Duration
+	ForceAfter time.Duration
 }
 
 // A Budget is a number of nodes, or a share of the pool from 0 to 1. If both are set the larger holds. A share

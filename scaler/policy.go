@@ -105,7 +105,7 @@ func newPool(c Pool, rules *schedule.Schedule) *pool {
 
 func (r Replace) planned(maxAge time.Duration) plan.Replace {
 	p := plan.Replace{
-		MaxAge: maxAge, Outdated: r.Outdated, CreatedBefore: r.CreatedBefore, DeleteFirst: r.DeleteFirst, Deadline: r.Deadline,
+		MaxAge: maxAge, Outdated: r.Outdated, CreatedBefore: r.CreatedBefore, DeleteFirst: r.DeleteFirst, ForceRollAfter: r.ForceAfter,
 		BudgetNodes: r.Budget.Nodes, BudgetShare: r.Budget.Share, Windows: slices.Clone(r.Windows),
 	}
 	if p.Rolls() && r.Budget == (Budget{}) {

@@ -30,7 +30,7 @@ const (
 	ReasonMaximum      Reason = "maximum"       // the pool's, or its schedule's; also stops growth
 	ReasonGroupMaximum Reason = "group_maximum" // also stops growth
 	ReasonMakeRoom     Reason = "make_room"     // the pool is full, and waiting work needs another kind of node
-	ReasonForced       Reason = "forced"        // Pool.ForceAfter or Replace.Deadline
+	ReasonForced       Reason = "forced"        // Pool.ForceAfter or Replace.ForceAfter
 	ReasonMaxAge       Reason = "max_age"       // Pool.MaxAge; also for the replacement
 	ReasonOutdated     Reason = "outdated"      // Replace.Outdated or CreatedBefore; also for the replacement
 	ReasonInterrupted  Reason = "interrupted"   // it is about to be taken away; also for the replacement

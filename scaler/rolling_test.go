@@ -321,7 +321,7 @@ func TestNodesAreReplacedOnlyInTheWindow(t *testing.T) {
 	night, err := schedule.NewWindow("0 3 * * *", 30*minute, "Europe/Berlin") // 02:00 to 02:30 in UTC
 	require.NoError(t, err)
 	w.config.Interval = minute
-	w.pool.Replace.Windows, w.pool.Replace.Deadline = []*schedule.Window{night}, hour
+	w.pool.Replace.Windows, w.pool.Replace.ForceAfter = []*schedule.Window{night}, hour
 	w.ci.submit(4, 5*hour)
 	w.runUntil(26 * hour)
 
@@ -333,10 +333,10 @@ func TestNodesAreReplacedOnlyInTheWindow(t *testing.T) {
 	assert.Equal(t, 4, w.ofRevision("new"))
 }
 
-func TestOnlyADeadlineEndsAJob(t *testing.T) {
+func TestOnlyTheRollsOwnForceAfterEndsAJob(t *testing.T) {
 	for deadline, killed := range map[time.Duration]int{0: 0, 2 * hour: 1} {
 		w := newRoll(t, 1)
-		w.config.Interval, w.pool.ForceAfter, w.pool.Replace.Deadline = minute, minute, deadline
+		w.config.Interval, w.pool.ForceAfter, w.pool.Replace.ForceAfter = minute, minute, deadline
 		w.ci.submit(1, 5*hour)
 		w.runUntil(6 * hour)
 		assert.Equal(t, killed, w.ci.killed)
@@ -497,9 +497,9 @@ func TestNoPodIsEvictedOnceTheWindowHasEnded(t *testing.T) {
 func TestReplaceSettingsAreChecked(t *testing.T) {
 	w := newWorld(t)
 	w.pool.MaxAge = 7 * second
-	w.pool.Replace = scaler.Replace{Budget: scaler.Budget{Share: 10}, Windows: []*schedule.Window{nil}, Deadline: 30}
+	w.pool.Replace = scaler.Replace{Budget: scaler.Budget{Share: 10}, Windows: []*schedule.Window{nil}, ForceAfter: 30}
 	_, err := scaler.New(w.config)
-	for _, path := range []string{"MaxAge", "Replace.Budget", "Replace.Windows[0]", "Replace.Deadline"} {
+	for _, path := range []string{"MaxAge", "Replace.Budget", "Replace.Windows[0]", "Replace.ForceAfter"} {
 		assert.ErrorContains(t, err, "Pools[0]."+path+": ")
 	}
 }

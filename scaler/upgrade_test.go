@@ -113,7 +113,7 @@ func incidents() map[string]incident {
 		},
 		"roll": {
 			stage: func(w *world) {
-				w.pool.Min, w.pool.Replace = 2, scaler.Replace{Outdated: true, Deadline: hour}
+				w.pool.Min, w.pool.Replace = 2, scaler.Replace{Outdated: true, ForceAfter: hour}
 				w.a.SetTemplate(provider.Template{Revision: "old"})
 				w.a.Add(2)
 				w.a.SetTemplate(provider.Template{Revision: "new"})

@@ -152,6 +152,10 @@ func (v *validator) headroom(path string, h Headroom, rules []schedule.Rule) {
 		h.Count = 1
 	}
 	for _, r := range rules {
+		if r.Headroom != nil && *r.Headroom > 0 && len(h.Resources) == 0 {
+			v.fault(path, "rule %.60q keeps room for %d requests, but the pool's headroom asks for no resources: give it the resources of one request, such as 1 of \"slots\"", r.Name, *r.Headroom)
+			return
+		}
 		if r.Headroom != nil && h.Count >= 0 {
 			h.Count = max(h.Count, *r.Headroom)
 		}
@@ -178,7 +182,7 @@ func (v *validator) replace(path string, p Pool) {
 			v.fault(fmt.Sprintf("%s.Windows[%d]", path, i), "it is nil: make it with schedule.NewWindow")
 		}
 	}
-	v.duration(path+".Deadline", r.Deadline)
+	v.duration(path+".ForceAfter", r.ForceAfter)
 }
 
 func (v *validator) total(name string, t Total, pools []Pool) {

@@ -33,6 +33,11 @@ func check(ctx context.Context, w *wiring, now time.Time, out io.Writer) error {
 		} else if err := preview(&text, p, now); err != nil {
 			return err
 		}
+		var groups []string
+		for _, g := range p.Groups {
+			groups = append(groups, g.Nodes.Name())
+		}
+		fmt.Fprintf(&text, "  Its groups are %q.\n", groups)
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, err = io.WriteString(table, text.String())

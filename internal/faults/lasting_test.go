@@ -49,7 +49,7 @@ func lastingHistories(base *rapid.Generator[history]) *rapid.Generator[history] 
 func drawReplacing(t *rapid.T, p *poolPolicy) {
 	p.Max, p.MaxAge = oneOf(t, 9, p.Max), seconds(t, 0, 0, 300)
 	budget := oneOf(t, scaler.Budget{Nodes: 1}, scaler.Budget{Share: 0.5}, scaler.Budget{Nodes: 2}, scaler.Budget{Nodes: 2, Share: 0.4}, scaler.Budget{})
-	p.Replace = scaler.Replace{Outdated: true, Budget: budget, DeleteFirst: rarely(t), Deadline: seconds(t, 0, 0, 0, 40)}
+	p.Replace = scaler.Replace{Outdated: true, Budget: budget, DeleteFirst: rarely(t), ForceAfter: seconds(t, 0, 0, 0, 40)}
 	if rarely(t) {
 		window, err := schedule.NewWindow("*/6 * * * *", 3*minute, "UTC")
 		if err != nil {

@@ -207,7 +207,7 @@ func (p poolPolicy) String() string {
 	note(p.Probation > 0, ", probation of %v", p.Probation)
 	note(p.MoveBack > 0, ", moves back %d", p.MoveBack)
 	note(p.MaxAge > 0, ", ages at %v", p.MaxAge)
-	note(p.Replace.Outdated, ", rolls %+v at a time (deletes first: %t, deadline: %v, windows: %d)", p.Replace.Budget, p.Replace.DeleteFirst, p.Replace.Deadline, len(p.Replace.Windows))
+	note(p.Replace.Outdated, ", rolls %+v at a time (deletes first: %t, deadline: %v, windows: %d)", p.Replace.Budget, p.Replace.DeleteFirst, p.Replace.ForceAfter, len(p.Replace.Windows))
 	note(p.MaxDraining > 0, ", drains %d", p.MaxDraining)
 	note(p.ForceAfter > 0, ", forces after %v", p.ForceAfter)
 	note(p.Headroom.Resources != nil, ", headroom %+v", p.Headroom)

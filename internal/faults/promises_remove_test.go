@@ -53,7 +53,7 @@ func (c groupClient) forced(m *machine) bool {
 	passed := func(after time.Duration) bool { // with no store, a close that was meant and never sent leaves no sign
 		return after > 0 && (c.noStore || !closed.at.IsZero() && c.age(closed)+slack >= after)
 	}
-	return (overPool || overGroup) && passed(policy.ForceAfter) || c.due(m) && passed(policy.Replace.Deadline)
+	return (overPool || overGroup) && passed(policy.ForceAfter) || c.due(m) && passed(policy.Replace.ForceAfter)
 }
 
 // judgeLastLook is for pools with no Drainer. A working node is chosen on one answer, and

@@ -67,12 +67,12 @@ func (p *Pool) baseBounds() schedule.Bounds {
 
 // Replace says which working nodes are rolled, and how fast any may be replaced by choice. A budget of zeros is no limit.
 type Replace struct {
-	MaxAge, Deadline      time.Duration
-	Outdated, DeleteFirst bool
-	CreatedBefore         time.Time
-	BudgetNodes           int
-	BudgetShare           float64
-	Windows               []*schedule.Window
+	MaxAge, ForceRollAfter time.Duration
+	Outdated, DeleteFirst  bool
+	CreatedBefore          time.Time
+	BudgetNodes            int
+	BudgetShare            float64
+	Windows                []*schedule.Window
 }
 
 // Rolls reports whether any setting asks for a roll.

@@ -71,7 +71,7 @@ func TestRoll(t *testing.T) {
 		{"a closed node stays if the minimum has lost its replacement", "pool Min=1 | " + group + ": Ready Revision=old closed=outdated", "buy a outdated; keep a1 replacing"},
 		{"so does one that is in doubt", "pool Min=1 | " + group + ": Ready Revision=old closed=outdated InDoubt", ""},
 		{"held work stays", group + ": Ready busy held Revision=old, Ready", "keep a1 held"},
-		{"a deadline moves held work", "pool Deadline=1h | " + group + ": Ready busy held Revision=old, Ready", "a1 leaves outdated"},
+		{"a deadline moves held work", "pool ForceRollAfter=1h | " + group + ": Ready busy held Revision=old, Ready", "a1 leaves outdated"},
 		{"a full pool stalls", "pool Max=1 | " + group + ": Ready busy Revision=old", "keep a1 stalled"},
 		{"a full pool may delete first", "pool Max=1 DeleteFirst | " + group + ": Ready busy Revision=old", "a1 leaves outdated"},
 		{"a machine that never joined stops the roll", group + ": Ready busy Revision=old, NeverJoined Revision=new | b", "keep a1 stalled until 1h"},

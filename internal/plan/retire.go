@@ -91,7 +91,7 @@ func nextMove(fleet *draft.Pool, p *Pool, n *draft.Node, dryRun bool) (kind why.
 	case p.HasDrainer && n.Acted != why.Drain && (reason != why.Spent || !n.Busy()):
 		return why.Drain, cause
 	case n.Busy():
-		return "", why.Decision{Reason: why.Busy, Detail: "it waits for " + cmp.Or(n.Status.Running[0].Name, "its work")}
+		return "", why.Decision{Reason: why.Busy, Detail: "it still runs " + cmp.Or(n.Status.Running[0].Name, "work")}
 	default:
 		return why.Remove, cause
 	}
@@ -101,7 +101,7 @@ func nextMove(fleet *draft.Pool, p *Pool, n *draft.Node, dryRun bool) (kind why.
 func outOfTime(fleet *draft.Pool, p *Pool, n *draft.Node) bool {
 	var deadline time.Duration
 	if heldBack, _ := n.HeldBack(); rolls(n.LeavesFor()) && n.ClosedFor() == n.LeavesFor() && heldBack == nil && n.Busy() {
-		deadline = p.Deadline
+		deadline = p.ForceRollAfter
 	} else if n.LeavesFor() == why.Maximum || n.LeavesFor() == why.GroupMaximum {
 		deadline = p.ForceAfter
 	}

@@ -39,7 +39,7 @@ func roll(fleet *draft.Pool, p *Pool, reason why.Reason, on bool, due func(*draf
 	}
 	onTrial := map[*draft.Group]bool{}
 	return rule{
-		reason: reason, atOnce: draft.MaxCount, firm: true, movesHeldWork: p.Deadline > 0, wants: due,
+		reason: reason, atOnce: draft.MaxCount, firm: true, movesHeldWork: p.ForceRollAfter > 0, wants: due,
 		stopped: func(n *draft.Node) *why.Decision {
 			if g := n.Group; makesDuds(g) && !onTrial[g] && !g.Saved.DudAt.Add(dudPause).After(fleet.Now) {
 				onTrial[g] = true

@@ -158,7 +158,7 @@ func (p *Policy) config(open func(pool int, g group, path string) provider.NodeG
 			Hedge: pl.Hedge, Probation: pl.Probation, Totals: slices.Clone(pl.Totals), Paused: pl.Paused, NoShrink: pl.NoShrink, MaxAge: pl.MaxAge,
 			Replace: scaler.Replace{
 				Outdated: pl.Replace.Outdated, CreatedBefore: time.Time(pl.Replace.CreatedBefore), Budget: scaler.Budget(pl.Replace.Budget),
-				Windows: slices.Clone(p.windows[i]), DeleteFirst: pl.Replace.DeleteFirst, Deadline: pl.Replace.Deadline,
+				Windows: slices.Clone(p.windows[i]), DeleteFirst: pl.Replace.DeleteFirst, ForceAfter: pl.Replace.ForceAfter,
 			},
 		}
 		if pl.IdleTimeout != nil {

@@ -104,7 +104,7 @@ func TestTheLaterKeysOfVersion1AlwaysMeanThis(t *testing.T) {
 		Name: "lasting", Max: 10, Totals: []string{"account"}, Paused: true, NoShrink: true, MaxAge: 7 * day, Groups: []scaler.Group{{}},
 		Replace: scaler.Replace{
 			Outdated: true, CreatedBefore: time.Date(2027, 1, 4, 11, 0, 0, 0, time.UTC), Budget: scaler.Budget{Share: 0.2},
-			Windows: []*schedule.Window{saturday}, DeleteFirst: true, Deadline: 2 * time.Hour,
+			Windows: []*schedule.Window{saturday}, DeleteFirst: true, ForceAfter: 2 * time.Hour,
 		},
 		Headroom: scaler.Headroom{Resources: provider.Resources{"slots": 1}, Share: 0.25},
 		Schedule: []schedule.Rule{

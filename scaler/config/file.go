@@ -112,7 +112,7 @@ type replace struct {
 	Budget        budget        `doc:"How many nodes are replaced at a time, such as 3 or 10%. The default in a pool that rolls is 10%."`
 	Windows       []window      `doc:"The only times at which replacing begins or evicts work. The default is always."`
 	DeleteFirst   bool          `doc:"Lets an old node go first where there is no room for it and its replacement."`
-	Deadline      time.Duration `rule:"positive" doc:"Removes an old node that is still busy this long after it was closed. The default is never."`
+	ForceAfter    time.Duration `rule:"positive" doc:"Removes an old node that is still busy this long after it was closed. The default is never."`
 }
 
 type window struct {

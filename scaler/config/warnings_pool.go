@@ -74,7 +74,7 @@ func (v poolReview) replacing() {
 	r := v.Replace
 	rolls := v.MaxAge > 0 || r.Outdated || r.CreatedBefore != moment{}
 	const noRoll = "no node is ever old or outdated: set maxAge, replace.outdated or replace.createdBefore, or remove it"
-	v.moot(!rolls, noRoll, "replace.deadline")
+	v.moot(!rolls, noRoll, "replace.forceAfter")
 	v.moot(!rolls && r.DeleteFirst, noRoll, "replace.deleteFirst")
 	// Kubernetes, or a program's own source, may call nodes underused.
 	counted := v.source() == "" || v.source() == httpSource

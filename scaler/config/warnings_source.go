@@ -30,7 +30,7 @@ func (v poolReview) counting() {
 func (v poolReview) whenRunning() {
 	const neverBusy = "a pool with no workload is never busy: give it a workload, or remove it"
 	idle := v.Workload == nil
-	v.moot(idle, neverBusy, "forceAfter", "drainTimeout", "headroom.share", "replace.deadline")
+	v.moot(idle, neverBusy, "forceAfter", "drainTimeout", "headroom.share", "replace.forceAfter")
 	if idle && v.Headroom.WhileBusy {
 		v.fault(v.path+"headroom.whileBusy", "no room is ever kept, as %s", neverBusy)
 	}

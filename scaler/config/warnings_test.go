@@ -60,7 +60,7 @@ func TestWhatLooksMeantAndDoesNothingGetsAWarning(t *testing.T) {
 		"its patterns match no group":                                     {pool: "priorityConfigMap: " + configMap},
 		"overflow: it has no effect, as there is no other group":          {top: limit, pool: "overflow: true, pacing: api"},
 		"overflow: it has no effect, as no group is paced":                {pool: "overflow: true", second: "{name: b}"},
-		"replace.deadline: it has no effect, as no node is ever old":      {pool: overHTTP + "replace: {deadline: 1h}"},
+		"replace.forceAfter: it has no effect, as no node is ever old":    {pool: overHTTP + "replace: {forceAfter: 1h}"},
 		"replace.deleteFirst: it has no effect":                           {pool: "replace: {deleteFirst: true}"},
 		"replace.budget: it has no effect":                                {pool: "replace: {budget: 2}"},
 		"maxAge: it has no effect, as noShrink":                           {pool: "noShrink: true, maxAge: 1d"},

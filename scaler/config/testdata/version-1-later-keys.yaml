@@ -24,7 +24,7 @@ pools:
       budget: 20%
       windows: [{cron: 0 2 * * SAT, length: 4h, zone: Europe/Berlin}]
       deleteFirst: true
-      deadline: 2h
+      forceAfter: 2h
     headroom: {resources: {slots: 1}, share: 25%}
     schedule:
       - {name: day, cron: 0 8 * * *, length: 10h, zone: UTC, headroom: 4}
