@@ -36,8 +36,10 @@ func (t task) follows(other task) bool { return t.Group == other.Group || !t.toC
 func runLane(queue []task, widenAfter time.Duration) {
 	var running []task
 	ended, width := make(chan task, len(queue)), 1
-	widen := time.NewTicker(widenAfter)
-	defer widen.Stop()
+	var widen <-chan time.Time
+	if len(queue) > 1 {
+		widen = time.Tick(widenAfter)
+	}
 	for len(queue)+len(running) > 0 {
 		next := slices.IndexFunc(queue, func(t task) bool { return len(running) < width && !slices.ContainsFunc(running, t.follows) })
 		if next >= 0 {
@@ -50,7 +52,7 @@ func runLane(queue []task, widenAfter time.Duration) {
 			continue
 		}
 		select {
-		case <-widen.C:
+		case <-widen:
 			width = min(2*width, len(queue)+len(running))
 		case t := <-ended:
 			running = slices.DeleteFunc(running, func(other task) bool { return other.result == t.result })

@@ -100,7 +100,8 @@ func (p *pass) prepareLook(pl *pool, t *track) func(context.Context) *look {
 		if err := l.index(last); err != nil {
 			l.Err = err
 		} else if l.Err == nil {
-			l.gatherFleet()
+			_, goesByFleet := pl.workload.(lockstep.Constant) // a simulation's other workloads know their nodes
+			l.gatherFleet(goesByFleet || lockstep.Of(ctx) == nil)
 			l.demand, l.Err = s.readWorkload(ctx, timeout, pl, l.fleet)
 			l.asked = append(l.asked, reading{pl.observer(), account{pool: pl.Name}, l.Err})
 		}
@@ -191,17 +192,23 @@ func (l *look) index(last *look) (err error) {
 	if l.distinct {
 		return nil
 	}
-	listed := make(map[string]bool, l.Size())
+	// An ID that a group has twice stands beside itself in order, so only those of earlier groups need remembering.
+	left := l.Size()
+	most := slices.MaxFunc(l.Groups, func(a, b plan.GroupView) int { return len(a.Instances) - len(b.Instances) }).Instances
+	listed := make(map[string]bool, left-len(most))
 	for i, g := range l.pool.Groups {
-		view := &l.Groups[i]
-		for j := range view.Instances {
+		view, before := &l.Groups[i], ""
+		left -= len(view.Instances)
+		for _, j := range view.ByID {
 			id := view.Instances[j].ID
-			if listed[id] || id == "" {
+			if id == before || listed[id] {
 				view.ListErr = fmt.Errorf("group %s lists the instance ID %q, which is empty or already listed: give each machine one group and an ID of its own", g.Name, id)
 				view.Instances, view.ByID, err = nil, nil, errors.New("not asked, as the instance IDs are ambiguous")
 				break
 			}
-			listed[id] = true
+			if before = id; left > 0 {
+				listed[id] = true
+			}
 		}
 	}
 	l.distinct = err == nil
@@ -217,22 +224,28 @@ func sameIDs(a, b []provider.Instance) bool {
 }
 
 // gatherFleet puts the listings together for the workload.
-func (l *look) gatherFleet() {
+func (l *look) gatherFleet(withNodes bool) {
 	f := &l.fleet
-	f.Pool, f.Nodes = l.pool.Name, resized(f.Nodes, l.Size())
+	f.Pool = l.pool.Name
 	if clear(f.Templates); f.Templates == nil {
 		f.Templates = make(map[string]provider.Template, len(l.Groups))
 	}
+	for i := range l.Groups {
+		if view := &l.Groups[i]; view.HasTemplate {
+			f.Templates[l.pool.Groups[i].Name] = view.Template
+		}
+	}
+	if !withNodes {
+		return
+	}
+	f.Nodes = resized(f.Nodes, l.Size())
 	rest := f.Nodes
 	for i := range l.Groups {
-		view, name := &l.Groups[i], l.pool.Groups[i].Name
-		if view.HasTemplate {
-			f.Templates[name] = view.Template
+		instances, name := l.Groups[i].Instances, l.pool.Groups[i].Name
+		for j := range instances {
+			rest[j].Instance, rest[j].Group = instances[j], name
 		}
-		for j := range view.Instances {
-			rest[j].Instance, rest[j].Group = view.Instances[j], name
-		}
-		rest = rest[len(view.Instances):]
+		rest = rest[len(instances):]
 	}
 }
 

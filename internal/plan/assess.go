@@ -30,7 +30,8 @@ const spareNodes = 32
 // assess makes the draft of a pool: its bounds, and each group's nodes from its listing and its orders.
 func assess(p *Pool, view *View, s *state.State, in Input) (*draft.Pool, []evidence) {
 	base := p.baseBounds()
-	fleet := &draft.Pool{
+	fleet := &in.Memory.pools.take(1)[0]
+	*fleet = draft.Pool{
 		Journal: why.Journal{Pool: p.Name, SeenAt: view.At, Wake: in.Now.Add(in.Policy.Interval)},
 		Now:     in.Now, Blind: view.Err != nil, StoreDown: in.StoreDown, Bounds: p.Schedule.At(in.Now, base), Expander: p.Expander, Reported: view.Reported,
 	}
@@ -112,15 +113,19 @@ func (a *assessor) readListing(seen *GroupView, acted map[string]why.Kind, membe
 	saved.Listed = true
 	values, nodes := a.memory.nodes.take(len(seen.Instances)), a.memory.lists.take(len(seen.Instances))
 	records, unlisted := saved.Nodes, state.Records(nil)
-	for place, i := range seen.ByID { // both are in order of ID
+	next := 0 // into records, which are in order of ID too
+	for place, i := range seen.ByID {
 		n, in := &values[i], &seen.Instances[i]
 		*n = draft.Node{}
 		nodes[place], n.Group, n.ID, n.Instance, n.Status = n, a.group, in.ID, in, &seen.Statuses[i]
-		for len(records) > 0 && records[0].ID != in.ID && records[0].ID < in.ID {
-			unlisted, records = append(unlisted, records[0]), records[1:]
-		}
-		if len(records) > 0 && records[0].ID == in.ID {
-			n.Recorded, records = records[0].Node, records[1:]
+		for ; next < len(records) && n.Recorded == nil; next++ {
+			if r := &records[next]; r.ID == in.ID {
+				n.Recorded = r.Node
+			} else if r.ID < in.ID {
+				unlisted = append(unlisted, *r)
+			} else {
+				break
+			}
 		}
 	}
 	for i := range values {
@@ -140,7 +145,7 @@ func (a *assessor) readListing(seen *GroupView, acted map[string]why.Kind, membe
 			a.discountUsed(n)
 		}
 	}
-	for _, r := range append(unlisted, records...) {
+	for _, r := range append(unlisted, records[next:]...) {
 		a.readAbsence(r.ID, *r.Node)
 	}
 	return nodes

@@ -8,6 +8,7 @@ import (
 // Memory is room for drafts, which one plan after another may use. They are most of what a plan
 // would allocate, and no plan refers to them once it is made. The zero value is ready to use.
 type Memory struct {
+	pools  arena[draft.Pool]
 	groups arena[draft.Group]
 	nodes  arena[draft.Node]
 	lists  arena[*draft.Node]
@@ -28,6 +29,7 @@ func (m *Memory) share(record *state.Node) *state.Node {
 }
 
 func (m *Memory) reset() {
+	m.pools.reset()
 	m.groups.reset()
 	m.nodes.reset()
 	m.lists.reset()

@@ -227,7 +227,8 @@ func (p *Pool) Keep(n *Node, cause why.Decision) {
 		return
 	}
 	n.keptFor = cause.Reason
-	if key := (keepKey{n.Group, cause.Reason, cause.Detail}); key != p.lastKept {
+	if last := &p.lastKept; last.group != n.Group || last.reason != cause.Reason || last.detail != cause.Detail {
+		key := keepKey{n.Group, cause.Reason, cause.Detail}
 		if _, ok := p.kept[key]; !ok {
 			p.kept[key] = len(p.Standing)
 			const usual = 64 // nodes that stay for one cause
