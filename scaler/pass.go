@@ -83,9 +83,7 @@ func (p *pass) run(ctx context.Context) (Report, error) {
 	}
 	report := p.report(start)
 	p.lastReached, p.dueAt = p.reached, time.Now().Add(report.RequeueAfter)
-	if p.rest = (rest{}); p.world != nil && len(p.events) == 0 && p.rounds == 0 && p.last.State != nil {
-		p.rest = rest{p.policy, report, plan.QuietUntil(p.input, p.last)}
-	}
+	p.rest = p.restAfter(report)
 	return report, p.err(ctx)
 }
 
