@@ -28,7 +28,7 @@ func (p *pass) restAfter(report Report) rest {
 // repeat stands in for a pass that is sure to come out as the last did. It reports false if that is not sure.
 func (p *pass) repeat(ctx context.Context) (Report, bool) {
 	now, r := p.now(), p.rest.report
-	if p.world == nil || !p.world.Unchanged || p.rest.policy != p.policy || !now.Before(p.rest.until()) {
+	if p.world == nil || !p.world.Unchanged || p.rest.policy != p.policy || now.After(p.rest.until()) {
 		return Report{}, false
 	}
 	for _, pl := range p.policy.pools {

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/nodescale/nodescale/expander"
@@ -154,10 +153,10 @@ func (b blame) countStrikes(fleet *draft.Pool, g *draft.Group, e evidence, t Tim
 		g.Saved.Tried = b.now
 		fleet.Fail(g.Name, "", why.Decision{Reason: why.Vanished, Count: e.vanished, Detail: "gone before joining, and not by our doing"})
 	}
-	for _, n := range g.Nodes() {
-		if slices.Contains(e.survivors, n.ID) {
-			fleet.Fail(g.Name, n.ID, why.Decision{Reason: why.Stuck, Detail: "the cloud still lists it long after its removal, so it is removed again once it is empty"})
-		}
+	for _, id := range e.survivors {
+		fleet.Fail(g.Name, id, why.Decision{Reason: why.Stuck, Detail: "the cloud still lists it long after its removal, so it is removed again once it is empty"})
+	}
+	for _, n := range g.Unusual() {
 		if n.Life == draft.Ready || n.Record.Blamed {
 			continue
 		}

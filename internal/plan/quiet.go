@@ -11,7 +11,7 @@ import (
 // longestQuiet bounds how far ahead schedules and backoffs are looked at.
 const longestQuiet = 15 * time.Minute
 
-// QuietUntil returns a time before which the same views would give the same plan again, with its wake-up
+// QuietUntil returns a time up to which the same views would give the same plan again, with its wake-up
 // one interval later. It is zero unless the fleet was at rest before the plan, and still is.
 func QuietUntil(in Input, p Plan) time.Time {
 	until := in.Now.Add(longestQuiet)

@@ -84,6 +84,7 @@ type Group struct {
 	pool    *Pool
 	index   int
 	nodes   []*Node // without the planned ones
+	unusual []*Node
 	planned []*Node
 	size    int           // towards its maximum, with assumed and planned nodes
 	passed  *why.Decision // why it was not chosen
@@ -103,7 +104,7 @@ func (p *Pool) Add(g *Group, nodes []*Node) {
 		p.named, p.inLocation, p.kept = map[string]*Group{}, map[string]int{}, map[keepKey]int{}
 	}
 	g.pool, g.index, g.nodes, g.size = p, len(p.groups), nodes, g.Assumed
-	forMinimums := 0
+	forMinimums, before := 0, len(p.unusual)
 	for _, n := range nodes {
 		if n.CountsForMax() {
 			g.size++
@@ -115,6 +116,7 @@ func (p *Pool) Add(g *Group, nodes []*Node) {
 			p.unusual, g.delivering = append(p.unusual, n), g.delivering || n.IsBooting()
 		}
 	}
+	g.unusual = slices.Clip(p.unusual[before:])
 	p.groups, p.named[g.Name], p.nodes, p.size = append(p.groups, g), g, append(p.nodes, nodes...), p.size+g.size
 	p.inLocation[g.Template.Location] += forMinimums
 	if !g.delivering {
@@ -173,6 +175,9 @@ func (g *Group) Index() int { return g.index }
 
 // Nodes returns the group's nodes, without the planned ones.
 func (g *Group) Nodes() []*Node { return g.nodes }
+
+// Unusual returns the group's part of [Pool.Unusual].
+func (g *Group) Unusual() []*Node { return g.unusual }
 
 // Count is how many of the group's nodes are so, without the planned ones.
 func (g *Group) Count(so func(*Node) bool) int { return Count(g.nodes, so) }
