@@ -37,7 +37,7 @@ const (
 )
 
 func main() {
-	debug.SetGCPercent(200) // a replay keeps little and throws much away, so a few megabytes buy a sixth of its time
+	debug.SetGCPercent(300) // a replay keeps little and throws much away, so some memory buys much time
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	context.AfterFunc(ctx, stop) // a second interrupt ends the program even while it reads
 	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)

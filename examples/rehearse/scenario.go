@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -122,6 +123,11 @@ func (s *scenario) loadJobs() error {
 			return fmt.Errorf("%s: %w", s.trace, err)
 		}
 		s.warnOf(s.trace, trace.Warnings)
+		for i := 1; i < len(s.jobs); i++ { // like jobs come in runs, and a map for each would be most of their memory
+			if before := s.jobs[i-1].Resources; maps.Equal(before, s.jobs[i].Resources) {
+				s.jobs[i].Resources = before
+			}
+		}
 	}
 	return nil
 }

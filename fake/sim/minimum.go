@@ -44,6 +44,9 @@ func (m *minimums) lift(now time.Time) { m.lifted = now }
 // shortfall returns [Result.BelowMinimum] and [Result.NoneReady]. It goes by the machines' own
 // times, so the figures do not depend on when the scaler happened to look.
 func (m *minimums) shortfall(start time.Time, machines []fake.Machine) (below, none float64) {
+	if len(m.shifts) == 0 {
+		return 0, 0
+	}
 	shifts := append(m.readiness(machines), m.shifts...)
 	shifts = append(shifts, shift{at: m.lifted})
 	slices.SortFunc(shifts, func(a, b shift) int { return a.at.Compare(b.at) })

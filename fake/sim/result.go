@@ -130,7 +130,7 @@ func (r *run) result(machines []fake.Machine) Result {
 		result.Killed += w.killed
 		result.Interrupted += w.interrupted
 	}
-	var waits []time.Duration
+	waits := make([]time.Duration, 0, result.Jobs)
 	var sum float64 // a million long waits overflow a Duration
 	for _, job := range r.timeline.Jobs {
 		waits, sum = append(waits, job.Wait), sum+float64(job.Wait)

@@ -21,8 +21,11 @@ func Route(ctx context.Context, pools []scaler.Pool, jobs ...Job) (map[string][]
 	}
 	byPool := map[string][]Job{}
 	var misfits []Job
+	oneSlot := Job{}.resources()
 	for _, job := range jobs {
-		job.Resources = job.resources()
+		if job.Resources.Fits(nil) {
+			job.Resources = oneSlot
+		}
 		i := slices.IndexFunc(offers, func(o offer) bool { return job.Resources.Fits(o.Allocatable()) && hasLabels(o.Template, job.Labels) })
 		if i < 0 {
 			misfits = append(misfits, job)
