@@ -39,11 +39,14 @@ func (p *traceParser) demand(job *Job) (err error) {
 	}
 
 	job.Resources, job.Labels = provider.Resources{}, labels
-	for name, amount := range map[string]int64{provider.CPU: cpu, provider.Memory: memory, provider.GPU: gpu} {
+	need := func(name string, amount int64) {
 		if amount > 0 {
 			job.Resources[name] = (amount-1)/nodes + 1
 		}
 	}
+	need(provider.CPU, cpu)
+	need(provider.Memory, memory)
+	need(provider.GPU, gpu)
 	job.Count = int(min(min(count, maxJobs+1)*min(nodes, maxJobs+1), maxJobs+1))
 	if p.total += job.Count; p.total > maxJobs {
 		for _, holds := range [...]string{countColumn, nodesColumn, tresColumn} {

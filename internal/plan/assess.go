@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/nodescale/nodescale/internal/plan/draft"
@@ -128,13 +129,11 @@ func (a *assessor) readListing(seen *GroupView, acted map[string]why.Kind, membe
 			}
 		}
 	}
+	markActed(nodes, acted)
 	for i := range values {
 		n := &values[i]
 		if n.Record = n.Recorded; n.Record == nil {
 			n.Record = new(a.firstRecord(n.Instance, members))
-		}
-		if len(acted) > 0 {
-			n.Acted = acted[n.ID]
 		}
 		if len(saved.Orders) > 0 && n.Record.Order != n.Instance.OrderID && saved.Order(n.Instance.OrderID) != nil {
 			n.Edit().Order = n.Instance.OrderID // the order may have been merged in since
@@ -151,11 +150,26 @@ func (a *assessor) readListing(seen *GroupView, acted map[string]why.Kind, membe
 	return nodes
 }
 
+// markActed goes through whichever are fewer: the nodes, which are in order of ID, or the actions.
+func markActed(nodes []*draft.Node, acted map[string]why.Kind) {
+	if len(nodes) <= len(acted) {
+		for _, n := range nodes {
+			n.Acted = acted[n.ID]
+		}
+		return
+	}
+	for id, kind := range acted {
+		if i, found := slices.BinarySearchFunc(nodes, id, func(n *draft.Node, id string) int { return cmp.Compare(n.ID, id) }); found {
+			nodes[i].Acted = kind
+		}
+	}
+}
+
 // isAsItWas reports whether the node was simply working or idle, and still is. Nearly all are, and their records need no change.
 func (a *assessor) isAsItWas(n *draft.Node) bool {
 	s := n.Status
-	return s.Joined && !s.Spent && !s.Closed && !a.view.SingleUse && n.Instance.State == provider.StateRunning && n.InterruptAt().IsZero() &&
-		(n.Record == a.memory.empty || n.Record.AtMostIdle())
+	return s.Joined && !s.Spent && !s.Closed && !a.view.SingleUse && n.Instance.State == provider.StateRunning &&
+		s.InterruptAt.IsZero() && n.Instance.InterruptAt.IsZero() && (n.Record == a.memory.empty || n.Record.AtMostIdle())
 }
 
 // firstRecord is for an instance that has not been seen before. Where the cloud cannot
