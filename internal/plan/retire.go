@@ -91,7 +91,7 @@ func nextMove(fleet *draft.Pool, p *Pool, n *draft.Node, dryRun bool) (kind why.
 	case p.HasDrainer && n.Acted != why.Drain && (reason != why.Spent || !n.Busy()):
 		return why.Drain, cause
 	case n.Busy():
-		return "", why.Decision{Reason: why.Busy, Detail: "it still runs " + cmp.Or(n.Status.Running[0].Name, "work")}
+		return "", why.Decision{Reason: why.Busy, Detail: "it waits for " + cmp.Or(n.Status.Running[0].Name, "its work") + " to end"}
 	default:
 		return why.Remove, cause
 	}
