@@ -171,6 +171,17 @@ func TestWorkThatARuleKeepsOutSaysWhich(t *testing.T) {
 	assert.Equal(t, "its rule to share a zone with db lets it run on no new node of any group", w.first(scaler.Unmet, scaler.ReasonUnsuitable).Cause)
 }
 
+func TestAGroupThatARuleHoldsBackSaysWhich(t *testing.T) {
+	w, d := newWorld(t), scaler.Demand{Waiting: []scaler.Request{tagged("web", 1, spread("web", ""))}}
+	fullNodes(w, &d)
+	runs(&d, w.a, tagged("web", 4))
+	w.waitFor(d)
+	w.pass()
+	skip := w.first(scaler.Skip, scaler.ReasonUnsuitable)
+	assert.Equal(t, "A", skip.Group)
+	assert.Equal(t, "the work's rule to spread web over location keeps it off a new node of this group", skip.Detail)
+}
+
 func TestRulesCountWhatOtherPoolsPlan(t *testing.T) {
 	wide := spread("web", "")
 	wide.MinDomains = 3

@@ -1,9 +1,11 @@
 package draft
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/nodescale/nodescale/internal/pack"
+	"github.com/nodescale/nodescale/internal/plan/why"
 	"github.com/nodescale/nodescale/scaler/topology"
 )
 
@@ -113,7 +115,13 @@ func (x *party) wouldWiden(g *Group) bool {
 func (s *seating) guessLoad(x *party, g *Group) *stack {
 	w, fresh := s.work, new(g.newNode())
 	free := w.vector(g.Room)
-	if !x.mayUse(fresh) || x.refusal(fresh) != nil || !pack.Fits(w.sizes[x.shape], free) {
+	if !x.mayUse(fresh) || !pack.Fits(w.sizes[x.shape], free) {
+		return &stack{}
+	}
+	if rule := x.refusal(fresh); rule != nil {
+		if g.passed == nil {
+			g.passed = &why.Decision{Reason: why.Unsuitable, Detail: fmt.Sprintf("the work's rule to %v keeps it off a new node of this group", rule)}
+		}
 		return &stack{}
 	}
 	load := make([]pack.Share, 0, 4)
