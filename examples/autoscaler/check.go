@@ -38,6 +38,9 @@ func check(ctx context.Context, w *wiring, now time.Time, out io.Writer) error {
 			groups = append(groups, g.Nodes.Name())
 		}
 		fmt.Fprintf(&text, "  Its groups are %q.\n", groups)
+		for _, name := range p.Totals {
+			fmt.Fprintf(&text, "  It counts towards the total %q: %s.\n", name, capsOf(w.engine.config.Totals[name]))
+		}
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, err = io.WriteString(table, text.String())
@@ -78,6 +81,20 @@ func preview(text *strings.Builder, p scaler.Pool, now time.Time) error {
 		line(change.At.In(zone).Format("Mon 2 Jan 15:04 MST"), change.Bounds)
 	}
 	return nil
+}
+
+func capsOf(t scaler.Total) string {
+	var caps []string
+	if t.Nodes > 0 {
+		caps = append(caps, fmt.Sprintf("%d nodes", t.Nodes))
+	}
+	if len(t.Resources) > 0 {
+		caps = append(caps, t.Resources.String())
+	}
+	if t.HourlyCost > 0 {
+		caps = append(caps, fmt.Sprintf("a cost of %g an hour", t.HourlyCost))
+	}
+	return cmp.Or(strings.Join(caps, ", "), "no cap")
 }
 
 func byRule(name string) string {

@@ -256,15 +256,18 @@ clouds:
   b: {provider: openstack, settings: {owner: me}}
   c: {provider: gardener, settings: {namespace: shoot}}
 pools:
-  - {name: web, max: 9, workload: {source: kubernetes, settings: {%s}}, groups: [
+  - {name: web, max: 9, totals: [account], workload: {source: kubernetes, settings: {%s}}, groups: [
       {name: a, cloud: a, location: europe-west1-b},
       {name: b, cloud: b, machineType: small, settings: {%s: dummy, networks: main}},
       {name: c, cloud: c}]}
+totals:
+  account: {nodes: 8, resources: {cpu: 20}, hourlyCost: 1.5}
 `
 	p.write("policy.yaml", policy, "underused: 0.3", "image")
 	said, err := p.command("-check").CombinedOutput()
 	require.NoError(t, err, string(said))
 	assert.Contains(t, string(said), "follows the cluster's pods")
+	assert.Contains(t, string(said), `It counts towards the total "account": 8 nodes, cpu=20, a cost of 1.5 an hour.`)
 	p.write("policy.yaml", policy, "underused: 30", "image")
 	assert.Contains(t, p.refuses("-check"), "give 0 to 1")
 	p.write("policy.yaml", policy, "patience: 5", "imag")
