@@ -12,6 +12,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/nodescale/nodescale/internal/moment"
 )
 
 // A Batch allows at most Size creates in any span of Delay, and at most
@@ -67,10 +69,7 @@ func (b Batch) Allow(h History, booting int, now time.Time) Allowance {
 		a.Now = b.Size
 		for _, e := range h {
 			if ends := e.At.Add(b.Delay); e.Count > 0 && ends.After(now) {
-				a.Now = max(a.Now-e.Count, 0)
-				if a.Next.IsZero() || ends.Before(a.Next) {
-					a.Next = ends
-				}
+				a.Now, a.Next = max(a.Now-e.Count, 0), moment.Sooner(a.Next, ends)
 			}
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"time"
+
+	"github.com/nodescale/nodescale/internal/moment"
 )
 
 // Bounds are the fewest and the most nodes that a pool may have, and what else rules can set.
@@ -155,7 +157,7 @@ func (s *Schedule) Preview(from, until time.Time, base Bounds) iter.Seq[Change] 
 				if !e.known || !e.at.IsZero() && !e.at.After(t) {
 					*e = edge{known: true, at: r.nextEdge(t, until)}
 				}
-				next = earliest(next, e.at)
+				next = moment.Sooner(next, e.at)
 			}
 			if next.IsZero() {
 				return
@@ -195,16 +197,8 @@ func (r *rule) nextEdge(t, until time.Time) time.Time {
 	at, _ := r.window.changeBy(t, until)
 	if r.early != nil {
 		if early, ok := r.early.changeBy(t.Add(r.lead), until.Add(r.lead)); ok {
-			at = earliest(at, early.Add(-r.lead))
+			at = moment.Sooner(at, early.Add(-r.lead))
 		}
 	}
 	return at
-}
-
-// earliest returns the earlier of two times, where zero means never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

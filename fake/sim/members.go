@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nodescale/nodescale/fake"
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/provider"
 )
 
@@ -31,7 +32,7 @@ func (w *workload) follow(m *fake.Machine) {
 	switch i := slices.IndexFunc(w.joining, func(j joiner) bool { return j.id == m.ID }); {
 	case runs && i < 0:
 		j := joiner{m.ID, m.Group, m.Up.Add(w.joinTime)}
-		w.joining, w.nextJoin = append(w.joining, j), earlier(w.nextJoin, j.at)
+		w.joining, w.nextJoin = append(w.joining, j), moment.Sooner(w.nextJoin, j.at)
 	case !runs && i >= 0:
 		w.joining, w.nextJoin = slices.Delete(w.joining, i, i+1), w.now
 	}
@@ -42,7 +43,7 @@ func (w *workload) admit(now time.Time) {
 	w.nextJoin = time.Time{}
 	w.joining = slices.DeleteFunc(w.joining, func(j joiner) bool {
 		if j.at.After(now) {
-			w.nextJoin = earlier(w.nextJoin, j.at)
+			w.nextJoin = moment.Sooner(w.nextJoin, j.at)
 			return false
 		}
 		n := &worker{id: j.id, template: w.templates[j.group], free: provider.Resources{}, lastUsed: now, present: true}

@@ -65,11 +65,3 @@ func (n *worker) refresh(least provider.Resources) {
 		}
 	}
 }
-
-// earlier takes the zero time for never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nodescale/nodescale/internal/lockstep"
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/provider"
 	"github.com/nodescale/nodescale/scaler"
 )
@@ -153,13 +154,13 @@ func (w *workload) nextEvent(latest time.Time) time.Time {
 	if len(w.coming) > 0 && w.coming[0].queued.Before(latest) {
 		latest = w.coming[0].queued
 	}
-	return earlier(earlier(latest, w.nextJoin), earlier(w.ends.next().at, w.nextKill()))
+	return moment.Sooner(moment.Sooner(latest, w.nextJoin), moment.Sooner(w.ends.next().at, w.nextKill()))
 }
 
 func (w *workload) nextKill() (at time.Time) {
 	for _, n := range w.stopping {
 		if len(n.tasks) > 0 {
-			at = earlier(at, n.stops)
+			at = moment.Sooner(at, n.stops)
 		}
 	}
 	return at

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
 	"github.com/nodescale/nodescale/schedule"
@@ -63,8 +64,8 @@ func outsideWindows(fleet *draft.Pool, windows []*schedule.Window) *why.Decision
 	}
 	cause := &why.Decision{Reason: why.Window, Detail: "none of the pool's windows is open"}
 	for _, w := range windows {
-		if at, opens := w.NextChange(fleet.Now); opens && (cause.Until.IsZero() || at.Before(cause.Until)) {
-			cause.Until = at
+		if at, opens := w.NextChange(fleet.Now); opens {
+			cause.Until = moment.Sooner(cause.Until, at)
 		}
 	}
 	return cause

@@ -11,6 +11,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/nodescale/nodescale/internal/gcp"
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/providerkit"
 	"github.com/nodescale/nodescale/provider"
 )
@@ -46,7 +47,7 @@ func (m *member) followVM(listed *compute.ManagedInstance, appeared time.Time) {
 		m.vm.maintenanceAt = time.Time{}
 	}
 	ends := gcp.OrZero(listed.Scheduling)
-	m.vm.endsAt = earlier(parseTime(ends.GracefulShutdownTimestamp), parseTime(ends.TerminationTimestamp))
+	m.vm.endsAt = moment.Sooner(parseTime(ends.GracefulShutdownTimestamp), parseTime(ends.TerminationTimestamp))
 }
 
 // readVMs reads the members' VMs if that is due. It cannot fail, since a role may not allow it,
@@ -97,7 +98,7 @@ func (m *member) noteVM(found *compute.Instance) {
 // So the notice is at most the last quarter of a VM's life.
 func (r *roster) giveNotice(now time.Time) {
 	for _, m := range r.members {
-		end := earlier(m.vm.endsAt, m.vm.maintenanceAt)
+		end := moment.Sooner(m.vm.endsAt, m.vm.maintenanceAt)
 		notice := longestNotice
 		if !m.Created.IsZero() {
 			notice = min(notice, end.Sub(m.Created)/4)
@@ -113,14 +114,6 @@ func (r *roster) giveNotice(now time.Time) {
 func parseTime(text string) time.Time {
 	t, _ := time.Parse(time.RFC3339, text)
 	return t
-}
-
-// earlier passes over a zero time.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 func commonPrefix(names []string) string {

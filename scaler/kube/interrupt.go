@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/provider"
 )
 
@@ -57,9 +58,7 @@ func (ms machines) interruptAt(id string, t provider.Template, now time.Time) ti
 		if !taint.TimeAdded.IsZero() {
 			end = taint.TimeAdded.Add(noticeOf(taint))
 		}
-		if at.IsZero() || end.Before(at) {
-			at = end
-		}
+		at = moment.Sooner(at, end)
 	}
 	m.warned = warned
 	ms[id] = m
