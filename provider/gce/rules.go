@@ -95,6 +95,15 @@ func checkFit(r schedule.Rule, base int, refuse func(field string, err error)) {
 	if len(r.Skip) > 0 {
 		refuse("Skip", errors.New("native schedules cannot skip days: split the rule by month and day, or scale the group with package scaler"))
 	}
+	if r.Headroom != nil {
+		refuse("Headroom", errors.New("native schedules have no headroom: drop it, or scale the group with package scaler"))
+	}
+	if r.Paused {
+		refuse("Paused", errors.New("native schedules cannot pause a group: drop it, or scale the group with package scaler"))
+	}
+	if r.NoShrink {
+		refuse("NoShrink", errors.New("native schedules cannot keep a group from shrinking: drop it, or scale the group with package scaler"))
+	}
 }
 
 // onceInRepeatedHour returns the rule's expression with its hours spelled out, so that it
