@@ -54,6 +54,7 @@ metadata: {name: nodescale, namespace: nodescale}
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [nodescale-state, nodescale-status], verbs: [get, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nodescale], verbs: [get, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]} # so that the election outlives a deleted lease
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -159,4 +159,10 @@ func TestRealTheDeploymentHasOneLeaderAndAStatus(t *testing.T) {
 	c.Deploy("db", 1, "3", "")
 	c.AwaitPods("db", 1, kubetest.Running)
 	assert.Len(t, c.cloud.History(), 3)
+
+	require.NoError(t, c.Admin.CoordinationV1().Leases(name).Delete(ctx, name, metav1.DeleteOptions{}))
+	kubetest.Await(t, "a new lease", func() bool {
+		_, err := c.Admin.CoordinationV1().Leases(name).Get(ctx, name, metav1.GetOptions{})
+		return err == nil
+	})
 }
