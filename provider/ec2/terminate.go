@@ -18,6 +18,8 @@ const (
 	maxTerminate = 500
 	// samples is how many instances must be refused alone before a refusal is taken to cover all.
 	samples = 4
+	// unknownWait is how long to wait before asking again for an instance that EC2 does not know.
+	unknownWait = 15 * time.Second
 )
 
 // A termination ends as many of its instances as it can. EC2 fails a whole call for one wrong or
@@ -42,9 +44,10 @@ func (a api) DeleteAll(ctx context.Context, servers []serverset.Server) map[stri
 		if provider.Describe(t.failed[s.ID]).Code != instanceUnknown {
 			continue
 		}
+		// An instance that EC2 does not know is gone, unless it may be too new to be known.
 		delete(t.failed, s.ID)
 		if a.servers.Now().Sub(s.Created) < longestLag {
-			t.failed[s.ID] = providerkit.Wait(15*time.Second, "EC2 does not know the new instance yet, and it may be running")
+			t.failed[s.ID] = providerkit.Wait(unknownWait, "EC2 does not know the new instance yet, and it may be running")
 		}
 	}
 	return t.failed
@@ -53,6 +56,9 @@ func (a api) DeleteAll(ctx context.Context, servers []serverset.Server) map[stri
 func (t *termination) send(ctx context.Context, ids []string) {
 	if len(ids) == 0 {
 		return
+	}
+	if t.halt == nil && ctx.Err() != nil {
+		t.halt = providerkit.NotSent(ctx.Err())
 	}
 	if t.halt != nil {
 		t.fail(ids, t.halt)
@@ -66,7 +72,7 @@ func (t *termination) send(ctx context.Context, ids []string) {
 	e := provider.Describe(err)
 	named, others := namedIn(e.Message, ids)
 	switch {
-	case serverset.Halts(ctx, err) || !e.Refused:
+	case e.Scope == provider.ScopeProject || !e.Refused:
 		t.halt = err
 		t.fail(ids, err)
 	case len(named) > 0 && e.Scope == provider.ScopeInstance:
@@ -83,6 +89,9 @@ func (t *termination) send(ctx context.Context, ids []string) {
 // as when the role may not terminate, that would take two calls for each. So until a call has
 // worked, it tries a few instances alone, and gives up if each is refused.
 func (t *termination) narrowDown(ctx context.Context, ids []string, refusal error) {
+	if provider.Describe(refusal).Code == instanceUnknown { // the untried instances must not be taken for gone
+		refusal = providerkit.Wait(unknownWait, "EC2 refused the termination for an instance that it does not know, and did not say which")
+	}
 	for tried := 0; !t.worked && t.halt == nil && len(ids) > 0; tried++ {
 		if tried == samples {
 			t.fail(ids, refusal)

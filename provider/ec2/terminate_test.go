@@ -1,8 +1,10 @@
 package ec2_test
 
 import (
+	"context"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,6 +17,7 @@ import (
 	"github.com/nodescale/nodescale/fake"
 	"github.com/nodescale/nodescale/fake/ec2api"
 	"github.com/nodescale/nodescale/provider"
+	"github.com/nodescale/nodescale/provider/ec2"
 )
 
 func failedIn(t *testing.T, err error) map[string]error {
@@ -118,6 +121,59 @@ func TestARemovalWhoseReplyIsLostIsNotCalledRefused(t *testing.T) {
 		assert.False(t, provider.Describe(failedIn(t, g.Remove(t.Context(), ids...))[ids[0]]).Refused)
 		require.NoError(t, g.Remove(t.Context(), ids...))
 		assert.Empty(t, w.alive())
+	})
+}
+
+// inProcess hands requests straight to the world, and calls after as each reply comes back.
+type inProcess struct {
+	*world
+	after func()
+}
+
+func (c inProcess) Do(r *http.Request) (*http.Response, error) {
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	reply := httptest.NewRecorder()
+	c.ServeHTTP(reply, r)
+	c.after()
+	return reply.Result(), nil
+}
+
+func TestAnUnknownIDDoesNotPassOthersOffAsGoneWhenTheContextEnds(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		sdk := w.sdk()
+		sdk.HTTPClient = inProcess{w, func() {
+			if len(w.sent(terminations)) > 0 {
+				cancel()
+			}
+		}}
+		g := w.groupIn(w.accountWith(ec2.Config{Owner: "fleet"}, sdk), workers())
+		old := w.boot(g, 1)[0]
+		elapse(time.Hour)
+		w.cloud.SetListingLag(time.Minute)
+		w.grow(g, "o", 1)
+
+		failed := failedIn(t, g.Remove(ctx, w.alive()...))
+		require.Contains(t, w.alive(), old)
+		require.Contains(t, failed, old)
+		assert.NotErrorIs(t, failed[old], provider.ClassNotFound)
+	})
+}
+
+func TestUnknownIDsThatEC2DoesNotNamePassNoOtherOffAsGone(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		g := w.group(workers())
+		ids := w.boot(g, 10)
+		elapse(time.Hour)
+		w.answer(terminations, http.StatusBadRequest, errorBody("InvalidInstanceID.NotFound", "The instance does not exist"))
+		failed := failedIn(t, g.Remove(t.Context(), ids...))
+		assert.Len(t, failed, 6, "only the four that were tried alone are known to be gone")
+		for _, err := range failed {
+			assert.NotErrorIs(t, err, provider.ClassNotFound)
+		}
 	})
 }
 
