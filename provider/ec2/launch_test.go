@@ -12,6 +12,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/nodescale/nodescale/fake/ec2api"
 	"github.com/nodescale/nodescale/provider"
@@ -48,6 +49,18 @@ func TestOwnUserDataIsMadeForTheNameThatTheInstanceIsListedBy(t *testing.T) {
 		for i, in := range w.list(w.group(c)) {
 			assert.Equal(t, fmt.Sprint("workers-o-", i+1), in.Name)
 			assert.Equal(t, fmt.Sprintf("%s-%d for %s", joinToken, i+1, in.Name), w.api.Instances()[i].UserData)
+		}
+	})
+}
+
+// The console copies an instance's tags when it makes a launch template from it.
+func TestANameInTheLaunchTemplatesTagsNamesNoInstance(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.revise(ec2api.TemplateVersion{Tags: map[string]string{"nodescale-name": "workers-old-1"}})
+		g := w.group(workers())
+		require.Len(t, w.boot(g, 2), 2)
+		for _, in := range w.list(g) {
+			assert.Equal(t, in.ID, in.Name)
 		}
 	})
 }

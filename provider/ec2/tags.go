@@ -49,7 +49,10 @@ func (g *Group) tagSpecifications(t *launchTemplate, d serverset.Draft) (all []t
 			byKind[spec.ResourceType] = map[string]string{}
 		}
 		for _, tag := range spec.Tags {
-			if key := aws.ToString(tag.Key); !isReservedTag(key) {
+			switch key := aws.ToString(tag.Key); {
+			case key == nameKey: // if it were left out, EC2 could still give it to every instance
+				byKind[spec.ResourceType][key] = ""
+			case !isReservedTag(key):
 				byKind[spec.ResourceType][key] = aws.ToString(tag.Value)
 			}
 		}
