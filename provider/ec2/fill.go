@@ -88,6 +88,7 @@ func (a *attempt) awaitListing(ctx context.Context) error {
 	if wait := a.doubt.Add(settle).Sub(a.began); wait > 0 {
 		return serverset.Unsettled(wait)
 	}
+	a.waitedOut = cmp.Or(a.doubt, a.waitedOut)
 	a.doubt, a.accounted = time.Time{}, a.asked.UnsureSince
 	return nil
 }
@@ -96,10 +97,13 @@ func (a *attempt) awaitListing(ctx context.Context) error {
 func (a *attempt) adoptListed() {
 	for _, s := range a.group.set.Members(a.asked.ID) {
 		if a.adopt(s) {
-			if s.Created.After(a.began) { // by EC2's clock
-				s.Created = a.began
+			// The wait for the rest runs from the launch. It runs from now if EC2's clock is ahead of
+			// ours, or if a used token has shown that the listing lags for longer than the wait.
+			since := s.Created
+			if since.After(a.began) || len(a.claimed) > 0 {
+				since = a.began
 			}
-			a.doubtUntil(s.Created)
+			a.doubtUntil(since)
 		}
 	}
 }
@@ -163,6 +167,7 @@ func (a *attempt) launch(ctx context.Context, token string, count int) (err erro
 	if err != nil {
 		return err
 	}
+	l.inDoubt = a.began.Sub(a.waitedOut) < longestLag // a launch that is still not listed may have had this token
 	got, err := a.send(ctx, l)
 	if err == nil {
 		a.size.launched(got, count)
@@ -178,7 +183,7 @@ func (a *attempt) send(ctx context.Context, l *launch) (got int, err error) {
 	a.open = nil
 	switch e := provider.Describe(err); {
 	case err == nil:
-		a.spent[l.token] = true
+		a.spent[l.token], a.waitedOut = true, time.Time{}
 		for _, s := range made {
 			a.adopt(s)
 		}
@@ -212,7 +217,7 @@ func (a *attempt) mayAskOtherwise(ctx context.Context, e provider.Error, count i
 	switch g := a.group; {
 	case isUsedToken(e.Code):
 		return a.claimsSettleIn() <= 0
-	case !e.Refused:
+	case !e.Refused, a.open != nil: // its token may have instances, so no other may be used
 		return false
 	case e.Class == provider.ClassQuota:
 		return a.size.shrink(count)

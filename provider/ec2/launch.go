@@ -22,7 +22,7 @@ type launch struct {
 	request *awsec2.RunInstancesInput
 
 	sent    time.Time // when it was first sent, or last went unanswered
-	inDoubt bool      // it may have launched instances
+	inDoubt bool      // its token may have launched instances, so a refusal does not use it up
 }
 
 // newLaunch asks for as many as EC2 can give, up to count.

@@ -30,6 +30,7 @@ type order struct {
 	claimedSince time.Time
 
 	doubt     time.Time // the last time at which it may have got members that are not known
+	waitedOut time.Time // the last doubt that only a wait has cleared up, until a launch works
 	accounted time.Time // the last UnsureSince that has been cleared up
 }
 

@@ -99,6 +99,27 @@ func TestARefusalOfARepeatDoesNotShowThatTheFirstLaunchFailed(t *testing.T) {
 	})
 }
 
+func TestARefusalLongAfterALostReplyDoublesNothing(t *testing.T) {
+	for name, restart := range map[string]bool{"same process": false, "after a restart": true} {
+		t.Run(name, func(t *testing.T) {
+			inEachWorld(t, eachKindOfUserData(), func(t *testing.T, w *world, c ec2.GroupConfig) {
+				w.cloud.SetListingLag(4 * time.Minute)
+				g := w.group(c)
+				o := w.lose(g, 3)
+				if restart {
+					g = w.group(c)
+				}
+				elapse(settle) // the lost launch is now too old to be sent again unchanged
+				w.cloud.Inject(fake.Fault{Op: fake.OpGrow, Times: 1, Err: &provider.Error{Class: provider.ClassQuota}})
+				_, err := g.Grow(t.Context(), o)
+				w.finish(g, o)
+				assert.Len(t, w.alive(), 3)
+				assert.ErrorIs(t, err, provider.ClassQuota)
+			})
+		})
+	}
+}
+
 func TestARestartDoublesNoShortLaunch(t *testing.T) {
 	for _, lag := range []time.Duration{0, settle, 5 * time.Minute} {
 		t.Run(lag.String(), func(t *testing.T) {
@@ -143,6 +164,27 @@ func TestALaunchThatIsOnlyPartlyListedIsNotToppedUp(t *testing.T) {
 		g, o := w.group(workers()), provider.Order{ID: "o", Count: 3}
 		accepted, e := w.refusal(g, o)
 		assert.Equal(t, []any{1, provider.ClassConflict}, []any{accepted, e.Class})
+		w.before(nil)
+		w.finish(g, o)
+		assert.Len(t, w.alive(), 3)
+	})
+}
+
+func TestALaunchThatIsListedLateAndInPartIsNotToppedUp(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.cloud.SetListingLag(4 * time.Minute)
+		c := withJoinTokens(workers(), true)
+		o := w.lose(w.group(c), 3)
+		part := listingOf(w.api.Instances()[0], "running")
+		g := w.group(c)
+		elapse(settle)
+		_, e := w.refusal(g, o)
+		require.Equal(t, "IdempotentParameterMismatch", e.Code)
+
+		elapse(4*time.Minute - settle)
+		w.answer(listings, http.StatusOK, part)
+		accepted, _ := g.Grow(t.Context(), o)
+		assert.Equal(t, 1, accepted)
 		w.before(nil)
 		w.finish(g, o)
 		assert.Len(t, w.alive(), 3)
