@@ -52,7 +52,7 @@ func TestOnEC2ItFallsBackFromSpotToOnDemand(t *testing.T) {
 	p := newAWSAccount(t, serve(t, api), map[string]string{"us-east-1a": "subnet-0a", "us-east-1b": "subnet-0b"})
 	p.policy("min: 3")
 	p.start()
-	p.await("three instances", func() bool { return len(api.Instances()) == 3 })
+	p.await("three instances", func() bool { return len(api.Servers()) == 3 })
 	p.awaitLog("WARN.*ec2:DescribeSpotInstanceRequests")
 	p.stop()
 	assert.Equal(t, 2, cloud.Group("m5.large-us-east-1a").Size())

@@ -28,7 +28,7 @@ const jobCount = 8
 // jobsOn stands for long jobs that save their progress. They move to a newer instance as soon as it is up.
 func jobsOn(api *ec2api.API, cloud *fake.Cloud) scaler.Jobs {
 	jobs := scaler.Jobs{Queued: jobCount, Running: map[string]int{}}
-	for _, in := range slices.Backward(api.Instances()) {
+	for _, in := range slices.Backward(api.Servers()) {
 		if m, _ := cloud.Machine(in.Machine); m.State == provider.StateRunning && jobs.Queued > 0 {
 			jobs.Running[in.ID] = 1
 			jobs.Queued--

@@ -25,31 +25,31 @@ type instance struct {
 	protected         bool
 }
 
-// An Instance is what an instance was launched with.
-type Instance struct {
-	ID, Type, Subnet      string
-	Spot                  bool
-	ClientToken, UserData string
-	SecurityGroups        []string
-	Tags                  map[string]string
+// A Server is an instance, and what it was launched with.
+type Server struct {
+	ID, InstanceType, Subnet string
+	Spot                     bool
+	ClientToken, UserData    string
+	SecurityGroups           []string
+	Tags                     map[string]string
 	// Machine is its ID in the cloud, as for [fake.Cloud.Interrupt].
 	Machine string
 }
 
-// Instances returns the instances that are not terminated, oldest first.
-func (a *API) Instances() (instances []Instance) {
+// Servers returns the instances that are not terminated, oldest first.
+func (a *API) Servers() (servers []Server) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.refresh()
 	for _, in := range a.instances {
 		if in.machine.Gone.IsZero() {
-			instances = append(instances, Instance{
-				ID: in.id, Type: in.instanceType.name, Subnet: in.subnet.id, Spot: in.spot, ClientToken: in.token, UserData: in.userData,
+			servers = append(servers, Server{
+				ID: in.id, InstanceType: in.instanceType.name, Subnet: in.subnet.id, Spot: in.spot, ClientToken: in.token, UserData: in.userData,
 				SecurityGroups: slices.Clone(in.securityGroups), Tags: maps.Clone(in.tags[instanceResource]), Machine: in.machine.ID,
 			})
 		}
 	}
-	return instances
+	return servers
 }
 
 // Protect sets whether an instance refuses to be terminated.

@@ -40,7 +40,7 @@ func TestATerminatedInstanceStaysListedForAnHour(t *testing.T) {
 func TestStartingAStoppedInstanceMovesItsLaunchTime(t *testing.T) {
 	w := newWorld(t)
 	w.launch(1)
-	machine := w.api.Instances()[0].Machine
+	machine := w.api.Servers()[0].Machine
 	w.clock.Advance(time.Hour)
 	w.cloud.Stop(machine)
 	assert.Equal(t, "stopped", w.states())
@@ -154,7 +154,7 @@ func TestASpotRequestIsMarkedForItsLastTwoMinutes(t *testing.T) {
 		return out.SpotInstanceRequests[0].Status
 	}
 	marked := w.clock.Now().Add(3 * time.Minute)
-	w.cloud.Interrupt(5*time.Minute, w.api.Instances()[0].Machine)
+	w.cloud.Interrupt(5*time.Minute, w.api.Servers()[0].Machine)
 	assert.Equal(t, "fulfilled", *status().Code)
 	w.clock.Advance(4 * time.Minute)
 	assert.Equal(t, "marked-for-termination", *status().Code)

@@ -43,7 +43,7 @@ func TestARepeatLaunchesNothingMoreInItsZone(t *testing.T) {
 
 	require.NoError(t, w.api.SetDefaultVersion("workers", w.api.AddTemplateVersion("workers", ec2api.TemplateVersion{})))
 	assert.Equal(t, mismatch, w.refusal(5, token("t")), "the default version has moved")
-	assert.Len(t, w.api.Instances(), 7)
+	assert.Len(t, w.api.Servers(), 7)
 }
 
 func TestLaunchesSideBySideShareTheirTokenAndTheirQuota(t *testing.T) {
@@ -55,7 +55,7 @@ func TestLaunchesSideBySideShareTheirTokenAndTheirQuota(t *testing.T) {
 		callers.Go(func() { w.refusal(2, spot) })
 	}
 	callers.Wait()
-	assert.Len(t, w.api.Instances(), 3+5)
+	assert.Len(t, w.api.Servers(), 3+5)
 }
 
 func TestARepeatAfterTerminationHasBothAnswers(t *testing.T) {
@@ -65,7 +65,7 @@ func TestARepeatAfterTerminationHasBothAnswers(t *testing.T) {
 	assert.Equal(t, "400 IdempotentInstanceTerminated", w.refusal(2, token("t")))
 	w.behave(ec2api.Behavior{ReturnTerminated: true})
 	assert.Equal(t, ids, w.launch(2, token("t")))
-	assert.Len(t, w.api.Instances(), 1)
+	assert.Len(t, w.api.Servers(), 1)
 }
 
 func TestARefusalUsesUpItsToken(t *testing.T) {
@@ -185,11 +185,11 @@ func TestAnInstanceHasWhatItsTemplateAndItsLaunchSet(t *testing.T) {
 	assert.Equal(t, "team", *latest.LaunchTemplateData.TagSpecifications[0].Tags[0].Key)
 
 	ids := w.launch(1, version("$Latest"), inInterface, userData(16384), token("t"), tagged("instance", "a/b", ""))
-	assert.Equal(t, []ec2api.Instance{{
-		ID: ids[0], Type: "m5.large", Subnet: "subnet-0a", Spot: true, ClientToken: "t", UserData: strings.Repeat("x", 16384),
+	assert.Equal(t, []ec2api.Server{{
+		ID: ids[0], InstanceType: "m5.large", Subnet: "subnet-0a", Spot: true, ClientToken: "t", UserData: strings.Repeat("x", 16384),
 		SecurityGroups: []string{"sg-2"}, Machine: "m5.large-us-east-1a-spot-1",
 		Tags: map[string]string{"team": "ci", "a/b": "", "aws:ec2launchtemplate:id": *latest.LaunchTemplateId, "aws:ec2launchtemplate:version": "2"},
-	}}, w.api.Instances())
+	}}, w.api.Servers())
 	assert.ErrorContains(t, w.api.SetDefaultVersion("workers", 3), "no version 3")
 }
 

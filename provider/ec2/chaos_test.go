@@ -56,7 +56,7 @@ func (c *chaos) anyUserData(config ec2.GroupConfig) ec2.GroupConfig {
 
 // ours returns the fleet's live instances, and notes their orders.
 func (c *chaos) ours() (ids []string) {
-	for _, in := range c.api.Instances() {
+	for _, in := range c.api.Servers() {
 		if in.Tags["nodescale-owner"] == "fleet" {
 			ids, c.orderOf[in.ID] = append(ids, in.ID), in.Tags["nodescale-order"]
 		}

@@ -27,8 +27,8 @@ func TestAnInstanceGetsAllThatItsGroupNames(t *testing.T) {
 		g := w.group(c)
 		w.grow(g, "o", 1)
 
-		in, sent := w.api.Instances()[0], w.sent(launches)[0]
-		assert.Equal(t, []any{"c5.xlarge", "subnet-0b", true, "the template's"}, []any{in.Type, in.Subnet, in.Spot, in.UserData})
+		in, sent := w.api.Servers()[0], w.sent(launches)[0]
+		assert.Equal(t, []any{"c5.xlarge", "subnet-0b", true, "the template's"}, []any{in.InstanceType, in.Subnet, in.Spot, in.UserData})
 		assert.Subset(t, in.Tags, map[string]string{
 			"Name": "workers", "team": "ml", "cost": "b",
 			"nodescale-owner": "fleet", "nodescale-group": "workers", "nodescale-order": "o", "nodescale-revision": w.template(g).Revision,
@@ -48,7 +48,7 @@ func TestOwnUserDataIsMadeForTheNameThatTheInstanceIsListedBy(t *testing.T) {
 		w.grow(w.group(c), "o", 2)
 		for i, in := range w.list(w.group(c)) {
 			assert.Equal(t, fmt.Sprint("workers-o-", i+1), in.Name)
-			assert.Equal(t, fmt.Sprintf("%s-%d for %s", joinToken, i+1, in.Name), w.api.Instances()[i].UserData)
+			assert.Equal(t, fmt.Sprintf("%s-%d for %s", joinToken, i+1, in.Name), w.api.Servers()[i].UserData)
 		}
 	})
 }
@@ -69,7 +69,7 @@ func TestTheSubnetGoesInsideTheTemplatesNetworkInterface(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.revise(ec2api.TemplateVersion{NetworkInterface: true, SecurityGroups: []string{"sg-1", "sg-2"}})
 		w.grow(w.group(shaped("workers", "m5.large", "subnet-0c", false)), "o", 2)
-		in := w.api.Instances()[1]
+		in := w.api.Servers()[1]
 		assert.Equal(t, []any{"subnet-0c", []string{"sg-1", "sg-2"}}, []any{in.Subnet, in.SecurityGroups})
 	})
 }

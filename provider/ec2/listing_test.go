@@ -18,7 +18,7 @@ import (
 )
 
 // listingOf is a reply that has one instance, launched just now.
-func listingOf(in ec2api.Instance, state string) string {
+func listingOf(in ec2api.Server, state string) string {
 	var tags strings.Builder
 	for key, value := range in.Tags {
 		fmt.Fprintf(&tags, "<item><key>%s</key><value>%s</value></item>", key, value)
@@ -61,7 +61,7 @@ func TestABrokenListingIsNotTakenForAnEmptyOne(t *testing.T) {
 		"a proxy's page":  "<html>Sign in</html>",
 		"cut short":       "<DescribeInstancesResponse><reservationSet><item>",
 		"pages in a loop": "<DescribeInstancesResponse><nextToken>again</nextToken></DescribeInstancesResponse>",
-		"no ID":           listingOf(ec2api.Instance{}, "running"),
+		"no ID":           listingOf(ec2api.Server{}, "running"),
 	}, func(t *testing.T, w *world, body string) {
 		w.answer(listings, http.StatusOK, body)
 		_, err := w.group(workers()).Instances(t.Context())
@@ -72,7 +72,7 @@ func TestABrokenListingIsNotTakenForAnEmptyOne(t *testing.T) {
 func TestAnInstanceOfAnotherOwnerIsNotCountedWhateverTheFilterMatches(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.boot(w.groupIn(w.accountWith(ec2.Config{Owner: "Fleet"}, w.sdk()), workers()), 1)
-		w.answer(listings, http.StatusOK, listingOf(w.api.Instances()[0], "running"))
+		w.answer(listings, http.StatusOK, listingOf(w.api.Servers()[0], "running"))
 		assert.Empty(t, w.list(w.group(workers())))
 	})
 }
@@ -113,7 +113,7 @@ func TestASpotInstanceThatRanIsGoneAndNotFailedOnceItIsTaken(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		g := w.group(spotWorkers())
 		id := w.boot(g, 1)[0]
-		stale := listingOf(w.api.Instances()[0], "running")
+		stale := listingOf(w.api.Servers()[0], "running")
 		w.cloud.Preempt(w.machine(id))
 		assert.Empty(t, w.list(g))
 		assert.Empty(t, w.list(w.group(spotWorkers())))

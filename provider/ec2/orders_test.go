@@ -160,7 +160,7 @@ func TestARepeatThatDoesNotSayThatItIsUnsureDoublesNothing(t *testing.T) {
 func TestALaunchThatIsOnlyPartlyListedIsNotToppedUp(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.grow(w.group(workers()), "o", 3)
-		w.answer(listings, http.StatusOK, listingOf(w.api.Instances()[0], "pending"))
+		w.answer(listings, http.StatusOK, listingOf(w.api.Servers()[0], "pending"))
 		g, o := w.group(workers()), provider.Order{ID: "o", Count: 3}
 		accepted, e := w.refusal(g, o)
 		assert.Equal(t, []any{1, provider.ClassConflict}, []any{accepted, e.Class})
@@ -175,7 +175,7 @@ func TestALaunchThatIsListedLateAndInPartIsNotToppedUp(t *testing.T) {
 		w.cloud.SetListingLag(4 * time.Minute)
 		c := withJoinTokens(workers(), true)
 		o := w.lose(w.group(c), 3)
-		part := listingOf(w.api.Instances()[0], "running")
+		part := listingOf(w.api.Servers()[0], "running")
 		g := w.group(c)
 		elapse(settle)
 		_, e := w.refusal(g, o)
@@ -288,6 +288,6 @@ func TestNoLaunchIsBegunThatTheDeadlineWouldCutOff(t *testing.T) {
 func TestClientTokensNeverChange(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.grow(w.group(workers()), "o", 1)
-		assert.Equal(t, "e2a447ce77172304da3f1dec7f519aec725629e0918a9341258c8b9a1f16c38f", w.api.Instances()[0].ClientToken)
+		assert.Equal(t, "e2a447ce77172304da3f1dec7f519aec725629e0918a9341258c8b9a1f16c38f", w.api.Servers()[0].ClientToken)
 	})
 }

@@ -129,7 +129,7 @@ func TestTheScalerRollsANewVersionOnce(t *testing.T) {
 		f.run(40 * time.Minute)
 		assert.Len(t, w.cloud.History(), 6)
 		require.Len(t, w.alive(), 3)
-		for _, in := range w.api.Instances() {
+		for _, in := range w.api.Servers() {
 			assert.Equal(t, "new", in.UserData)
 		}
 	})

@@ -190,7 +190,7 @@ func TestAnInstanceThatHasLostItsMarkIsNotTerminated(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		g := w.group(workers())
 		id := w.boot(g, 1)[0]
-		w.answer(listings, http.StatusOK, listingOf(ec2api.Instance{ID: id}, "running"))
+		w.answer(listings, http.StatusOK, listingOf(ec2api.Server{ID: id}, "running"))
 		require.ErrorContains(t, g.Remove(t.Context(), id), "does not own it")
 		assert.Empty(t, w.sent(terminations))
 	})

@@ -250,7 +250,7 @@ func idsOf(all []provider.Instance) (ids []string) {
 
 // alive returns the IDs of the instances that EC2 has not terminated, whatever listings say.
 func (w *world) alive() (ids []string) {
-	for _, in := range w.api.Instances() {
+	for _, in := range w.api.Servers() {
 		ids = append(ids, in.ID)
 	}
 	return ids
@@ -258,8 +258,8 @@ func (w *world) alive() (ids []string) {
 
 // machine returns an instance's ID in the fake cloud.
 func (w *world) machine(id string) string {
-	all := w.api.Instances()
-	return all[slices.IndexFunc(all, func(in ec2api.Instance) bool { return in.ID == id })].Machine
+	all := w.api.Servers()
+	return all[slices.IndexFunc(all, func(in ec2api.Server) bool { return in.ID == id })].Machine
 }
 
 func (w *world) loseReply() { w.cloud.Inject(fake.Fault{Op: fake.OpGrow, Times: 1, LoseReply: true}) }

@@ -83,9 +83,9 @@ func TestEachSettingReachesTheInstances(t *testing.T) {
 	_, err = groups[1].Grow(t.Context(), provider.Order{ID: "o", Count: 3})
 	require.NoError(t, err)
 	assert.Equal(t, 1, launches(api), "all instances share the file's user data")
-	require.Len(t, api.Instances(), 3)
-	in := api.Instances()[0]
-	assert.Equal(t, "m5.large subnet-0b join", in.Type+" "+in.Subnet+" "+in.UserData)
+	require.Len(t, api.Servers(), 3)
+	in := api.Servers()[0]
+	assert.Equal(t, "m5.large subnet-0b join", in.InstanceType+" "+in.Subnet+" "+in.UserData)
 	assert.True(t, in.Spot)
 	assert.Subset(t, in.Tags, map[string]string{"team": "builds", "aws:ec2launchtemplate:version": "2", "nodescale-owner": "ci", "nodescale-group": "ci-us-east-1b"})
 }
@@ -101,7 +101,7 @@ func TestAURLGivesEachInstanceItsOwnUserData(t *testing.T) {
 	require.NoError(t, err)
 	_, err = groups[0].Grow(t.Context(), provider.Order{ID: "o", Count: 2})
 	require.NoError(t, err)
-	instances := api.Instances()
+	instances := api.Servers()
 	assert.Equal(t, "ci-us-east-1a-o-1 ci-us-east-1a-o-2", instances[0].UserData+" "+instances[1].UserData)
 	assert.False(t, instances[0].Spot)
 }
