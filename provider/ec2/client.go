@@ -35,7 +35,8 @@ func newClient(c Config, sdk aws.Config) (*client, error) {
 		return nil, err
 	}
 	budgeted.Transport = &providerkit.LockoutTransport{Base: budgeted.Transport, Now: c.Now}
-	budgeted.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse } // that is for the user's client to decide
+	// The user's client, which is beneath this one, decides whether to follow a redirect.
+	budgeted.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 	made := &client{launches: newLaunchPace(c)}
 	made.Client = awsec2.NewFromConfig(sdk, func(o *awsec2.Options) {
@@ -98,8 +99,12 @@ func (u unretried) Do(request *http.Request) (*http.Response, error) {
 	return reply, err
 }
 
-type finalError struct{ error }
+// A finalError tells the SDK not to retry. If it embedded its error, go doc would not list
+// NewAccount under Account.
+type finalError struct{ err error }
+
+func (e finalError) Error() string { return e.err.Error() }
 
 func (finalError) RetryableError() bool { return false }
 
-func (e finalError) Unwrap() error { return e.error }
+func (e finalError) Unwrap() error { return e.err }
