@@ -17,7 +17,7 @@ import (
 
 // EC2's limits for one instance.
 const (
-	maxTags     = 50 - 6 // less the mark, the revision and the two names
+	maxTags     = 50 - 6 // less Name and our own five: owner, group, order, revision and name
 	maxTagKey   = 128
 	maxTagValue = 256
 	maxUserData = 16384
@@ -40,9 +40,9 @@ type GroupConfig struct {
 	// launch template's tags and the ownership mark.
 	Tags map[string]string
 
-	// UserData replaces the launch template's user data. It returns the data itself, not base64.
-	// It is called for each instance, so it can hold a one-time join token. Each instance then
-	// takes a launch call of its own, and EC2 allows 2 of those a second.
+	// UserData returns the data itself, not base64. Unless it is empty, it replaces the launch
+	// template's. It is called for each instance, so it can hold a one-time join token. Each
+	// instance then takes a launch call of its own, and EC2 allows 2 of those a second.
 	//
 	// If it fails, panics or outlasts ctx, the launch is refused. When a launch is repeated it
 	// may be called again with the same name, and the instance may get either answer.

@@ -10,6 +10,9 @@ package ec2
 //  3. If a listing lags for longer than that, the count is too low. The token comes from the count,
 //     so the next launch repeats the one that made the missing members. EC2 then answers with them,
 //     or says that the token is used, which starts a longer wait.
+//
+// The third guard has two gaps. A listing may show only a part of a launch, and the count then
+// gives a new token. And a new process first repeats a token that EC2 had refused, which may now work.
 
 import (
 	"cmp"
@@ -50,7 +53,8 @@ func (g *Group) fill(ctx context.Context, o provider.Order) (accepted int, err e
 
 func (a *attempt) lacks() int { return a.asked.Count - len(a.members) }
 
-// repeatOpen is the first guard. An old launch is dropped, as its user data may have expired.
+// repeatOpen is the first guard: it sends an unanswered launch again. An old one is dropped,
+// as its user data may have expired.
 func (a *attempt) repeatOpen(ctx context.Context) error {
 	a.adoptListed()
 	l := a.open
@@ -60,14 +64,15 @@ func (a *attempt) repeatOpen(ctx context.Context) error {
 	}
 	switch _, err := a.send(ctx, l); {
 	case err == nil:
-		a.doubt, a.accounted = time.Time{}, a.asked.UnsureSince // all else was settled before it was first sent
-	case !a.claimed[l.token]:
+		// It was the only launch in doubt, since no launch is made until earlier doubts are cleared up.
+		a.doubt, a.accounted = time.Time{}, a.asked.UnsureSince
+	case !a.claimed[l.token]: // a used token is left to the other guards
 		return err
 	}
 	return nil
 }
 
-// awaitListing is the second guard.
+// awaitListing is the second guard: it fails until listings have had time to show all members.
 func (a *attempt) awaitListing(ctx context.Context) error {
 	account := a.group.account
 	if a.lacks() <= 0 {
@@ -135,8 +140,8 @@ func (a *attempt) launchRest(ctx context.Context) error {
 	return nil
 }
 
-// freeToken is the third guard. A used token whose instances no listing shows for long enough
-// was used up by a refusal.
+// freeToken is the third guard: it fails while the next token is used and its instances may yet
+// be listed. If none shows within longestLag, a refusal used the token up, and it is skipped.
 func (a *attempt) freeToken() (string, error) {
 	for {
 		token := a.nextToken()
@@ -175,7 +180,7 @@ func (a *attempt) launch(ctx context.Context, token string, count int) (err erro
 	return err
 }
 
-// send notes what the answer says about the launch's token.
+// send makes the call, and notes what the answer says about the launch's token.
 func (a *attempt) send(ctx context.Context, l *launch) (got int, err error) {
 	made, err := a.group.send(ctx, l)
 	now := a.group.account.servers.Now()
@@ -194,7 +199,7 @@ func (a *attempt) send(ctx context.Context, l *launch) (got int, err error) {
 	case !e.Refused:
 		a.open, l.sent, l.inDoubt = l, now, true
 		a.doubtUntil(now)
-		if !a.claimedSince.IsZero() {
+		if !a.claimedSince.IsZero() { // EC2 may call this token used too, and its instances are new
 			a.claimedSince = now
 		}
 	case l.inDoubt || !judgesRequest(e):

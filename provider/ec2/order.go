@@ -30,8 +30,8 @@ type order struct {
 	claimedSince time.Time
 
 	doubt     time.Time // the last time at which it may have got members that are not known
-	waitedOut time.Time // the last doubt that only a wait has cleared up, until a launch works
-	accounted time.Time // the last UnsureSince that has been cleared up
+	waitedOut time.Time // the last doubt that was only waited out; zero once a launch has worked
+	accounted time.Time // the last UnsureSince that has been cleared up, by a wait or an answer
 }
 
 // order also forgets the orders that nobody repeats any more.

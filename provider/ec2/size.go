@@ -50,7 +50,7 @@ func (w *wasteAllowance) owed(now time.Time) time.Duration { return max(w.fullAt
 // never be used. So after such a refusal one instance is tried, and if that works, ever fewer.
 type launchSize struct {
 	most    int
-	earned  int  // what the last launch makes worth asking for, whatever may be wasted
+	earned  int  // how many it may ask for even with nothing left to waste
 	resume  int  // what to ask for if the single one works
 	probed  bool // a single one has been tried
 	partial bool // EC2 has given a short launch, so a refusal means that none fit

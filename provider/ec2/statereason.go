@@ -10,7 +10,8 @@ import (
 	"github.com/nodescale/nodescale/provider"
 )
 
-// classifyEnd says why an instance was terminated. Failed says that it cannot have been delivered.
+// classifyEnd says why an instance was terminated. Failed is true if the reason is one that only
+// ends a launch, and false if the instance may have run first.
 func classifyEnd(reason *types.StateReason) (failed bool, cause error) {
 	if reason == nil {
 		return false, providerkit.Vanished()

@@ -28,7 +28,7 @@ type termination struct {
 	*Account
 	failed map[string]error
 	worked bool  // EC2 has accepted a call
-	halt   error // that the remaining calls would only meet again
+	halt   error // ends the termination, as the remaining calls would fail in the same way
 }
 
 func (a api) DeleteAll(ctx context.Context, servers []serverset.Server) map[string]error {
@@ -97,7 +97,8 @@ func (t *termination) narrowDown(ctx context.Context, ids []string, refusal erro
 			t.fail(ids, refusal)
 			return
 		}
-		// The samples are far apart, and others each time, so that no four instances keep the rest alive.
+		// The samples are spread over the list, and differ from one removal to the next, so that
+		// four instances that are always refused cannot keep the rest alive.
 		i := (int(t.sampled.Add(1)%maxTerminate) + tried*len(ids)/samples) % len(ids)
 		t.send(ctx, ids[i:i+1])
 		ids = slices.Concat(ids[:i], ids[i+1:])
