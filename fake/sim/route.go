@@ -11,7 +11,7 @@ import (
 
 // Route gives each job to the first of the pools that has a group which can run it: one whose
 // nodes are large enough and have the job's labels, and whose Max is not 0. It returns the jobs
-// by the pool's name, in the order given, for [Sim.Workload].
+// by the pool's name, in the order given, for [Sim.Workload]. A paused pool orders nothing, so it comes last.
 //
 // A job that no group can run would wait for ever, so the error is then a [*MisfitError].
 func Route(ctx context.Context, pools []scaler.Pool, jobs ...Job) (map[string][]Job, error) {
@@ -46,6 +46,7 @@ type offer struct {
 }
 
 func offersOf(ctx context.Context, pools []scaler.Pool) (offers []offer, err error) {
+	var paused []offer
 	for _, pool := range pools {
 		for _, g := range pool.Groups {
 			if g.Nodes == nil {
@@ -58,10 +59,14 @@ func offersOf(ctx context.Context, pools []scaler.Pool) (offers []offer, err err
 			if err != nil {
 				return nil, fmt.Errorf("read the template of group %s: %w", g.Nodes.Name(), err)
 			}
-			offers = append(offers, offer{template, pool.Name})
+			if o := (offer{template, pool.Name}); pool.Paused {
+				paused = append(paused, o)
+			} else {
+				offers = append(offers, o)
+			}
 		}
 	}
-	return offers, nil
+	return append(offers, paused...), nil
 }
 
 // A MisfitError lists the jobs that no group can run.

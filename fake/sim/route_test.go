@@ -44,6 +44,18 @@ func TestAJobGoesToTheFirstPoolThatCanRunIt(t *testing.T) {
 	assert.Nil(t, routed)
 }
 
+func TestAPausedPoolGetsOnlyTheJobsThatNoOtherCanRun(t *testing.T) {
+	cloud, arm := fake.NewCloud(), map[string]string{"arch": "arm64"}
+	cloud.Group("arm").SetTemplate(provider.Template{Labels: arm})
+	routed, err := sim.Route(t.Context(), []scaler.Pool{
+		{Name: "paused", Paused: true, Groups: only(cloud.Group("arm"))},
+		{Name: "running", Groups: only(cloud.Group("plain"))},
+	}, sim.Job{}, sim.Job{}, sim.Job{Labels: arm})
+	require.NoError(t, err)
+	assert.Len(t, routed["running"], 2)
+	assert.Len(t, routed["paused"], 1)
+}
+
 func TestRoutingFailsOnAGroupThatCannotBeRead(t *testing.T) {
 	cloud := fake.NewCloud()
 	cloud.Inject(fake.Outage(time.Time{}, time.Time{}))
