@@ -194,6 +194,7 @@ func (r *run) windDown(ctx context.Context, c scaler.Config) error {
 	for i := range c.Pools {
 		p := &c.Pools[i]
 		p.Min, p.Schedule, p.Headroom, p.Groups = 0, nil, scaler.Headroom{}, slices.Clone(p.Groups)
+		p.Paused, p.NoShrink = false, false
 		for j := range p.Groups {
 			p.Groups[j].Min = 0
 		}

@@ -3,8 +3,8 @@
 // waiting, and repeats exactly, so it fits in a unit test.
 //
 // A run has two parts. The policy serves the jobs until all have ended. Then its
-// minimums, schedules and headroom are lifted, and it scales down at its own pace;
-// any machine that is still there a day later has leaked.
+// minimums, schedules, headroom, Paused and NoShrink are lifted, and it scales down at its
+// own pace; any machine that is still there a day later has leaked.
 //
 // Jobs start in the order of arrival, on the node that the [Placement] picks, and one that
 // does not fit holds up no other. A node joins some time after it has booted. It still takes

@@ -129,6 +129,19 @@ func TestLeaksAreCountedAndMinimumsAreNot(t *testing.T) {
 	}
 }
 
+func TestNodesThatAFreezeKeptHaveNotLeaked(t *testing.T) {
+	for name, pool := range map[string]scaler.Pool{"NoShrink": {NoShrink: true}, "Paused": {Paused: true}} {
+		s := sim.New(sim.Options{Duration: hour})
+		g := s.Cloud().Group("a")
+		g.Add(2)
+		pool.Max, pool.Workload, pool.Groups = 5, scaler.Want(0), only(g)
+		r := run(t, s, pool)
+		assert.Zero(t, r.Leaked, name)
+		assert.InDelta(t, 2, r.NodeHours, 0.5, "%s keeps both for the hour, and no longer", name)
+		assert.GreaterOrEqual(t, r.NodeHours, 2.0, name)
+	}
+}
+
 // deaf is a drainer that no workload confirms.
 type deaf struct{}
 
