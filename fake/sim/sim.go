@@ -150,15 +150,25 @@ func (s *Sim) adapt(c scaler.Config) scaler.Config {
 		switch p.Workload.(type) {
 		case *workload, closingWorkload:
 			c.Pools[i].Drainer = nil
+			if s.options.SingleUse && !p.Headroom.Resources.Fits(nil) {
+				c.Pools[i].Headroom.Resources = withOneUse(p.Headroom.Resources)
+			}
+		case goneWatcher:
+			c.Pools[i].OnGone = func(context.Context, scaler.Node) error { return nil }
 		}
 	}
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	return c
 }
 
+// A goneWatcher is a workload whose method the scaler calls if the pool has no OnGone.
+type goneWatcher interface {
+	OnGone(ctx context.Context, n scaler.Node) error
+}
+
 // Run rehearses the config. It sets the config's clock and randomness, and logs
 // nothing unless the config has a logger. So that production's config is safe to use, it
-// never calls the Store or a pool's OnGone, nor the Drainer of a pool whose workload is simulated.
+// never calls the Store or any OnGone, nor the Drainer of a pool whose workload is simulated.
 // Failures in the fake cloud are part of the rehearsal, not errors. To outgrow the limits of
 // [Sim.Check] on the way is one, and so is to order over 2 million machines.
 func (s *Sim) Run(ctx context.Context, c scaler.Config) (Result, error) {

@@ -167,6 +167,25 @@ func TestARehearsalLeavesProductionsStoreAndDrainerAlone(t *testing.T) {
 	assert.Zero(t, result.Leaked)
 }
 
+// A registry is a workload that deletes the registrations of nodes that are gone.
+type registry struct {
+	scaler.Workload
+	t *testing.T
+}
+
+func (r registry) OnGone(_ context.Context, n scaler.Node) error {
+	r.t.Errorf("a rehearsal deleted the registration of %s", n.Name)
+	return nil
+}
+
+func TestARehearsalDoesNotTellAWorkloadOfNodesThatAreGone(t *testing.T) {
+	s := sim.New(sim.Options{Duration: hour})
+	g := s.Cloud().Group("a")
+	g.Add(2)
+	r := run(t, s, scaler.Pool{Max: 2, Workload: registry{scaler.Want(0), t}, Groups: only(g)})
+	assert.Less(t, r.NodeHours, 1.0, "they went while the workload was in use")
+}
+
 func TestPreemptedJobsStartAgainAndDudsAreReplaced(t *testing.T) {
 	s := sim.New(sim.Options{Seed: 3})
 	g := s.AddCloud(fake.WithDuplicateNames()).Group("spot")

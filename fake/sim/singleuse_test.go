@@ -30,3 +30,19 @@ func TestWithSingleUseEachJobHasAMachineThatGoesWithIt(t *testing.T) {
 		assert.Less(t, result.NodeHours, 10*(length+90*time.Second+join).Hours())
 	}
 }
+
+func TestWithSingleUseEachRequestOfTheHeadroomHasAMachine(t *testing.T) {
+	burst := sim.Job{Submit: hour, Duration: minute, Count: 4}
+	for name, workload := range map[string]func(*sim.Sim) scaler.Workload{
+		"Workload": func(s *sim.Sim) scaler.Workload { return s.Workload(burst) },
+		"Queue":    func(s *sim.Sim) scaler.Workload { return s.Queue(false, burst) },
+	} {
+		s := sim.New(sim.Options{SingleUse: true})
+		g, slot := s.Cloud().Group("a"), provider.Resources{provider.Slots: 1}
+		g.SetTemplate(provider.Template{Capacity: provider.Resources{provider.Slots: 4}})
+		r := run(t, s, scaler.Pool{Max: 10, Workload: workload(s), Groups: only(g), Headroom: scaler.Headroom{Resources: slot, Count: 4}})
+		assert.Equal(t, 4, r.Finished, name)
+		assert.Zero(t, r.WaitWorst, name)
+		assert.Len(t, slot, 1, "the caller's config is left as it is")
+	}
+}
