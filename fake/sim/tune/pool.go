@@ -36,10 +36,22 @@ func poolsWith(c scaler.Config, jobs []sim.JobSpan) (pools []*pool) {
 	for _, given := range c.Pools {
 		own := slices.DeleteFunc(slices.Clone(jobs), func(job sim.JobSpan) bool { return job.Pool != given.Name })
 		if len(own) > 0 {
-			pools = append(pools, newPool(given, own))
+			p := newPool(given, own)
+			// Minimums share a total equally, so a higher one could take nodes from another's and pass that off as a saving.
+			if slices.ContainsFunc(c.Pools, p.sharesTotalWithMinimumOf) {
+				p.mostMin = given.Min
+			}
+			pools = append(pools, p)
 		}
 	}
 	return pools
+}
+
+func (p *pool) sharesTotalWithMinimumOf(other scaler.Pool) bool {
+	shares := other.Name != p.given.Name && slices.ContainsFunc(other.Totals, func(name string) bool { return slices.Contains(p.given.Totals, name) })
+	return shares && (other.Min > 0 ||
+		slices.ContainsFunc(other.Groups, func(g scaler.Group) bool { return g.Min > 0 }) ||
+		slices.ContainsFunc(other.Schedule, func(r schedule.Rule) bool { return r.Min != nil && *r.Min > 0 }))
 }
 
 func newPool(given scaler.Pool, jobs []sim.JobSpan) *pool {

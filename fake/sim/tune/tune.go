@@ -2,6 +2,7 @@
 //
 // In each pool that gets jobs it varies the idle timeout, the headroom and the minimum, the last two
 // also by time of day. It changes nothing else, and the pool's own schedule rules keep their effect.
+// It raises no minimum under a total in which another pool has one.
 //
 // A search has three stages. It finds the best of a grid over idle timeout and headroom. It then changes
 // one setting at a time, and each time trims the spare capacity until the limits are only just met.

@@ -145,6 +145,27 @@ func TestThePoolsOwnRulesKeepTheirEffect(t *testing.T) {
 	}
 }
 
+func TestNoMinimumIsRaisedAtTheCostOfAnotherPoolsUnderTheSameTotal(t *testing.T) {
+	rush := sim.Job{Submit: 10 * time.Minute, Duration: 10 * time.Minute, Count: 3}
+	ci := setup(scaler.Pool{Totals: []string{"all"}}, 5*time.Minute, []sim.Job{rush})
+	for name, c := range map[string]struct{ pool, group, rule int }{"the pool's": {pool: 4}, "a group's": {group: 4}, "a rule's": {rule: 4}} {
+		report := search(t, func(ctx context.Context) (*sim.Sim, scaler.Config, error) {
+			s, config, err := ci(ctx)
+			dear := s.Cloud().Group("dear")
+			dear.SetTemplate(provider.Template{Capacity: slot(), Price: 10})
+			config.Totals = map[string]scaler.Total{"all": {Nodes: 6}}
+			config.Pools = append(config.Pools, scaler.Pool{
+				Name: "service", Min: c.pool, Max: 4, Totals: []string{"all"}, Workload: scaler.Want(0), Groups: []scaler.Group{{Nodes: dear, Min: c.group}},
+				Schedule: []schedule.Rule{{Name: "night", Cron: "0 0 * * *", Length: 6 * time.Hour, Zone: "UTC", Min: new(max(c.pool, c.rule))}},
+			})
+			return s, config, err
+		}, quick())
+		for _, trial := range report.Trials[1:] {
+			require.LessOrEqual(t, trial.Settings[0].Min, 2, "%s minimum of 4 leaves no more", name)
+		}
+	}
+}
+
 func TestLimitsThatCannotBeMetGiveTheCheapestOfTheNearest(t *testing.T) {
 	// The first job arrives before any machine can be up.
 	jobs := []sim.Job{{Duration: time.Minute}, {Submit: time.Hour, Duration: time.Minute, Count: 5}}
