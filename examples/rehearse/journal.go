@@ -6,6 +6,7 @@ import (
 
 	"github.com/nodescale/nodescale/provider"
 	"github.com/nodescale/nodescale/scaler"
+	"github.com/nodescale/nodescale/schedule"
 )
 
 // entriesPerCause bounds the log however long the run is, and keeps what is common from
@@ -25,7 +26,7 @@ type journal struct {
 	entries              []entry
 	standing, stood      map[matter]bool // in this pass, and in the last
 
-	windows  map[rule][]span // when each rule set a bound
+	windows  map[rule][]span // when each rule was in force
 	minimums []minimum
 }
 
@@ -130,9 +131,12 @@ func (j *journal) followBounds(at time.Duration, pools []scaler.PoolReport) {
 	nodes := 0
 	for _, pool := range pools {
 		nodes += pool.Bounds.Min
-		for _, name := range [...]string{pool.Bounds.MinRule, pool.Bounds.MaxRule} {
+		for _, name := range winners(pool.Bounds) {
+			if name == "" {
+				continue
+			}
 			key := rule{pool.Name, name}
-			if spans := j.windows[key]; name != "" && (spans == nil || spans[len(spans)-1].until != forever) {
+			if spans := j.windows[key]; spans == nil || spans[len(spans)-1].until != forever {
 				j.windows[key] = append(spans, span{at, forever})
 			}
 		}
@@ -150,6 +154,11 @@ const forever = 100 * maxSpan
 
 func inForce(r rule, pools []scaler.PoolReport) bool {
 	return slices.ContainsFunc(pools, func(p scaler.PoolReport) bool {
-		return p.Name == r.pool && (p.Bounds.MinRule == r.name || p.Bounds.MaxRule == r.name)
+		return p.Name == r.pool && slices.Contains(winners(p.Bounds), r.name)
 	})
+}
+
+// winners has a rule's name for each thing that rules can set. It is empty where none does.
+func winners(b schedule.Bounds) []string {
+	return []string{b.MinRule, b.MaxRule, b.HeadroomRule, b.FreezeRule}
 }

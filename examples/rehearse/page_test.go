@@ -84,6 +84,20 @@ func TestNamesStayText(t *testing.T) {
 	}
 }
 
+func TestEveryKindOfRuleIsShownForAsLongAsItIsInForce(t *testing.T) {
+	lanes := func(sets string) []string {
+		policy := alone + "  headroom: {resources: {cpu: 1}, count: 1}\n  schedule: [{name: lunch, cron: 0 12 * * *, length: 2h, zone: UTC, " + sets + "}]\n"
+		page := pageOf(t, exitPassed, "-policy", file(t, "p.yaml", policy), "-duration", "20h")
+		assert.Contains(t, words(page), "schedule: lunch", sets)
+		return regexp.MustCompile(`class="window" d="[^"]+"`).FindAllString(page, -1)
+	}
+	want := lanes("min: 1")
+	require.NotEmpty(t, want)
+	for _, sets := range []string{"headroom: 2", "paused: true", "noShrink: true"} {
+		assert.Equal(t, want, lanes(sets), sets)
+	}
+}
+
 func TestALongRunOfManyGroupsAndRulesMakesASmallPage(t *testing.T) {
 	var policy, rows strings.Builder
 	policy.WriteString(strings.Replace(head, "1m", "12h", 1) + "- name: ci\n  max: 50\n  groups:\n")
