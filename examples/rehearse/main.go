@@ -107,7 +107,7 @@ func compare(ctx context.Context, o options, stdout, stderr io.Writer) (failures
 	switch {
 	case o.json:
 		err = writeJSON(stdout, s, outcomes)
-	case len(o.policies) == 0 && s.stock == nil && !s.acceptsInVain():
+	case len(o.policies) == 0 && s.stock == nil && len(s.changes) == 0 && !s.acceptsInVain():
 		err = writeSummary(stdout, s, outcomes[0])
 	default:
 		err = writeTable(stdout, s, outcomes)

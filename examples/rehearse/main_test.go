@@ -172,6 +172,12 @@ func TestJobsThatAnInterruptionRestartsAreCounted(t *testing.T) {
 	assert.Regexp(t, `jobs killed +0\njobs restarted +3\n`, table)
 }
 
+func TestTheBuiltInPolicyAlsoShowsWhatAnInterruptionDid(t *testing.T) {
+	out, _ := expect(t, exitPassed, "-trace", traceFile(t, "0,7200,1,1Gi,1\n"), "-interrupt", "1h,100%")
+	assert.Contains(t, out, "100% of the machines go")
+	assert.Regexp(t, `jobs restarted +1\n`, out)
+}
+
 func TestTheVersionIsPrintedAndNothingIsRehearsed(t *testing.T) {
 	stdout, _ := expect(t, exitPassed, "-version", "-policy", "absent.yaml")
 	assert.Regexp(t, `^rehearse \S+\n$`, stdout)
