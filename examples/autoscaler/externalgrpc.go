@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -9,11 +10,12 @@ import (
 
 	"github.com/nodescale/nodescale/scaler"
 	"github.com/nodescale/nodescale/scaler/externalgrpc"
+	"github.com/nodescale/nodescale/scaler/kube"
 )
 
 // beneathClusterAutoscaler offers the policy's groups, and scales them only as it is told.
 func (w *wiring) beneathClusterAutoscaler(c scaler.Config) (engine, error) {
-	if err := onlyPods(c); err != nil {
+	if err := errors.Join(onlyPods(c), noChoiceOfPods(w.pods.Options())); err != nil {
 		return engine{}, err
 	}
 	options := w.grpc
@@ -46,6 +48,19 @@ func onlyPods(c scaler.Config) error {
 		}
 	}
 	return nil
+}
+
+// noChoiceOfPods refuses the settings that say which pods keep a node. A reload cannot change them.
+func noChoiceOfPods(o kube.Options) error {
+	const refusal = "the workload's %s cannot be followed while Cluster Autoscaler decides on nodes: remove it, and give Cluster Autoscaler %s"
+	var faults []error
+	if o.ExpendableBelow != nil {
+		faults = append(faults, fmt.Errorf(refusal, "expendableBelow", fmt.Sprint("--expendable-pods-priority-cutoff=", *o.ExpendableBelow)))
+	}
+	if o.EvictLocalStorage {
+		faults = append(faults, fmt.Errorf(refusal, "evictLocalStorage", "--skip-nodes-with-local-storage=false"))
+	}
+	return errors.Join(faults...)
 }
 
 // checkMode refuses flags that would otherwise be passed over, and leave the decisions to us.

@@ -239,6 +239,16 @@ func TestBeneathClusterAutoscaler(t *testing.T) {
 	assert.Equal(t, 2, p.cloud.Group("ccx23-fsn1").Size())
 }
 
+func TestBeneathClusterAutoscalerItsOwnFlagsChooseWhichPodsCount(t *testing.T) {
+	p := newProject(t)
+	for setting, flag := range map[string]string{
+		"expendableBelow: 0": "--expendable-pods-priority-cutoff", "evictLocalStorage: true": "--skip-nodes-with-local-storage=false",
+	} {
+		p.policy("workload: {source: kubernetes, settings: {" + setting + "}}")
+		assert.Contains(t, p.refuses("-check", "-externalgrpc", "127.0.0.1:0"), flag)
+	}
+}
+
 func TestTheCheckNeedsNoSecretAndShowsTheWeek(t *testing.T) {
 	var out strings.Builder
 	friday := time.Date(2027, time.January, 8, 12, 0, 0, 0, time.UTC)
