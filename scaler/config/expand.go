@@ -3,6 +3,8 @@ package config
 import (
 	"fmt"
 	"strings"
+
+	"github.com/nodescale/nodescale/internal/settings"
 )
 
 // This file makes several groups of an entry that has machineTypes or locations.
@@ -20,6 +22,7 @@ func (p *Policy) expandGroups(r *report) {
 			path := fmt.Sprintf("pools[%d].groups[%d]", i, j)
 			types := r.choices(path, "machineType", g.MachineType, g.MachineTypes)
 			locations := r.choices(path, "location", g.Location, g.Locations)
+			p.refuseSharedMachines(r, g, path, len(types), len(locations))
 			if count := len(types) * len(locations); count > max(room, 1) {
 				r.fault(path, "with it the lists stand for more than %d groups: name fewer types or locations", maxExpanded)
 				types, locations = types[:1], locations[:1]
@@ -34,6 +37,39 @@ func (p *Policy) expandGroups(r *report) {
 		}
 		p.Pools[i].Groups = groups
 	}
+}
+
+// refuseSharedMachines is for the providers whose groups already exist in the cloud. They take no notice of a
+// machine type, and only Google's of a location, so each group of a list would stand for the one that the settings name.
+func (p *Policy) refuseSharedMachines(r *report, g group, path string, types, locations int) {
+	if types*locations == 1 {
+		return
+	}
+	var key, named string
+	switch s := (Section{policy: p, path: path, settings: g.Settings}); fold(p.Clouds[g.Cloud].Provider) {
+	case gceProvider:
+		key, named, locations = "instanceGroup", readable[settings.GCEGroup](s).InstanceGroup, 1
+	case gkeProvider:
+		key, named, locations = "pool", readable[settings.GKEGroup](s).Pool, 1
+	case gardenerProvider, clusterAPIProvider:
+		key, named = "machineDeployment", readable[settings.DeploymentGroup](s).MachineDeployment
+	case rancherProvider:
+		key, named = "pool", readable[settings.RancherGroup](s).Pool
+	}
+	const problem = "its groups would all have the same machines, those of the %s %.60q: write an entry for each %[1]s"
+	switch {
+	case named == "":
+	case types > 1:
+		r.fault(path+".machineTypes", problem, key, named)
+	case locations > 1:
+		r.fault(path+".locations", problem, key, named)
+	}
+}
+
+// readable returns as much of the settings as can be read, and leaves their faults to the factory.
+func readable[T any](s Section) T {
+	read, _ := Settings[T](s)
+	return read
 }
 
 // A choice is a value for a key, and what it adds to the group's name.

@@ -58,6 +58,32 @@ func TestABadListIsOneFaultAtItsLine(t *testing.T) {
 	}
 }
 
+func TestAListMayNotMakeSeveralGroupsOfOneOfTheCloudsOwn(t *testing.T) {
+	const types, locations = "machineTypes: [a, b], location: x", "locations: [x, y]"
+	for _, c := range []struct{ provider, keys, settings, want string }{
+		{"gke", types, "pool: p", "machineTypes"},
+		{"gce", types, "instanceGroup: p", "machineTypes"},
+		{"gardener", types, "machineDeployment: p", "machineTypes"},
+		{"clusterapi", locations, "machineDeployment: p", "locations"},
+		{"rancher", locations, "cluster: c, pool: p", "locations"},
+
+		{"gke", locations, "pool: p", ""},
+		{"gce", locations, "instanceGroup: p", ""},
+		{"gce", types, "", ""},
+		{"rancher", locations, "cluster: c", ""},
+		{"gardener", "locations: [x]", "machineDeployment: p", ""},
+		{"demo", types, "pool: p", ""},
+	} {
+		text := withGroups(fmt.Sprintf("{name: g, %s, settings: {%s}}", c.keys, c.settings))
+		_, err := config.Parse("p.yaml", []byte(strings.Replace(string(text), "demo", c.provider, 1)))
+		if c.want == "" {
+			assert.NoError(t, err, "%+v", c)
+		} else {
+			assert.ErrorContains(t, err, "pools[0].groups[0]."+c.want+": its groups would all have the same machines", "%+v", c)
+		}
+	}
+}
+
 func TestWarningsAndAFactorysFaultsNameTheEntryOfAList(t *testing.T) {
 	p, err := config.Parse("p.yaml", withGroups("{name: a, locations: [x, y, z], node: {resources: {slots: 1}}}", "{name: b, locations: [x, y], max: 6}"))
 	require.NoError(t, err)

@@ -18,7 +18,11 @@ import (
 
 // This file makes a policy rehearse as it runs, so it knows the built-in sources and providers by their names.
 
-const httpSource, kubernetesSource, hetznerProvider = "http", "kubernetes", "hetzner"
+const (
+	httpSource, kubernetesSource                          = "http", "kubernetes"
+	hetznerProvider, gceProvider, gkeProvider             = "hetzner", "gce", "gke"
+	gardenerProvider, clusterAPIProvider, rancherProvider = "gardener", "clusterapi", "rancher"
+)
 
 // podsPerNode is the kubelet's default.
 const podsPerNode = 110
