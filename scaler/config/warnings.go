@@ -25,6 +25,7 @@ func (p *Policy) warnings(particular func(poolReview)) []Fault {
 		v.bounds()
 		v.rules()
 		v.counting()
+		v.revisions()
 		particular(v)
 	}
 	return r.sorted()
@@ -50,7 +51,7 @@ func (r review) totals() {
 		minimums := 0
 		for _, pl := range r.policy.Pools {
 			if slices.Contains(pl.Totals, name) {
-				minimums += pl.Min
+				minimums += max(pl.Min, pl.groupMinimums())
 			}
 		}
 		if most := r.policy.Totals[name].Nodes; most > 0 && minimums > most {

@@ -100,12 +100,15 @@ func (v poolReview) bounds() {
 	}
 }
 
-func (v poolReview) rules() {
-	inGroups := 0
-	for _, g := range v.Groups {
-		inGroups += g.Min
+func (pl pool) groupMinimums() (sum int) {
+	for _, g := range pl.Groups {
+		sum += g.Min
 	}
-	lowest := v.Min
+	return sum
+}
+
+func (v poolReview) rules() {
+	inGroups, lowest := v.groupMinimums(), v.Min
 	for _, r := range v.Schedule {
 		if r.Min != nil {
 			lowest = min(lowest, *r.Min)

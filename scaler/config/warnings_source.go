@@ -25,6 +25,22 @@ func (v poolReview) counting() {
 	c, _ := workloadSettings[settings.HTTP](v.policy, v.index)
 	v.moot(c.PerNode > 0, fmt.Sprintf("the workload's perNode of %d takes its place: remove the one or the other", c.PerNode),
 		v.inGroups(`node.resources["slots"]`, func(g group) bool { return g.Node.Resources[provider.Slots] != int64(c.PerNode) })...)
+
+	slotless := slices.IndexFunc(v.Groups, func(g group) bool { return g.Node.Resources[provider.Slots] == 0 })
+	for i, name := range v.Totals {
+		if _, capped := v.policy.Totals[name].Resources[provider.Slots]; capped && slotless >= 0 {
+			v.fault(fmt.Sprintf("%stotals[%d]", v.path, i), "its cap on slots leaves out the nodes of %.60q in a real run, "+
+				"as a total does not go by the workload: give their slots under node.resources", v.Groups[slotless].Name)
+		}
+	}
+}
+
+// revisions is for the providers whose own controllers roll a changed template.
+func (v poolReview) revisions() {
+	mayTell := func(g group) bool {
+		return !slices.Contains([]string{gkeProvider, gardenerProvider, clusterAPIProvider, rancherProvider}, fold(v.policy.Clouds[g.Cloud].Provider))
+	}
+	v.moot(v.Replace.Outdated && !v.anyGroup(mayTell), "no provider of this pool tells revisions: remove it, and leave new images to the provider's own controller", "replace.outdated")
 }
 
 func (v poolReview) whenRunning() {

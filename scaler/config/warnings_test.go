@@ -97,6 +97,36 @@ func TestSomeKeysHaveNoEffectOnlyInARun(t *testing.T) {
 	}
 }
 
+func TestTheGroupsOwnMinimumsCountAgainstATotal(t *testing.T) {
+	d := doubtful{top: "totals: {all: {nodes: 3}}", pool: "min: 1, totals: [all]", group: "min: 2", second: "{name: b, min: 2}"}
+	assertOneWarning(t, d.parse(t).Warnings(), "the minimums of its pools come to 4 nodes")
+}
+
+func TestACapOnSlotsThatOnlyTheWorkloadKnowsGetsAWarning(t *testing.T) {
+	d := doubtful{top: "totals: {all: {resources: {slots: 8}}}", pool: "totals: [all], workload: {source: http, settings: {perNode: 4}}"}
+	const want = `pools[0].totals[0]: its cap on slots leaves out the nodes of "a"`
+	assertOneWarning(t, d.parse(t).Warnings(), want)
+	assertOneWarning(t, d.parse(t).WarningsOnFakes(), want)
+
+	d.group = "node: {resources: {slots: 4}}"
+	assert.Empty(t, d.parse(t).Warnings())
+}
+
+func TestOutdatedGetsAWarningWhereNoProviderTellsRevisions(t *testing.T) {
+	parse := func(first, second string) *config.Policy {
+		p, err := config.Parse("p.yaml", fmt.Appendf(nil, `version: 1
+clouds: {one: {provider: %s}, two: {provider: %s}}
+pools: [{name: ci, max: 5, replace: {outdated: true}, groups: [{name: a, cloud: one}, {name: b, cloud: two}]}]`, first, second))
+		require.NoError(t, err)
+		return p
+	}
+	for _, p := range []*config.Policy{parse("gke", "gardener"), parse("clusterapi", "rancher")} {
+		assertOneWarning(t, p.Warnings(), "replace.outdated: it has no effect, as no provider of this pool tells revisions")
+		assert.Equal(t, p.Warnings(), p.WarningsOnFakes())
+	}
+	assert.Empty(t, parse("gke", "gce").Warnings())
+}
+
 func TestSomeKeysHaveNoEffectOnlyInARehearsal(t *testing.T) {
 	for want, d := range map[string]doubtful{
 		"billingMargin: it has no effect": {pool: "billingMargin: 1m", group: "node: {billingPeriod: 0s}"},
