@@ -294,6 +294,28 @@ func TestAReplacementIsBoughtWhereTheRulesLetTheWorkGo(t *testing.T) {
 	}
 }
 
+func TestWorkThatSharesANodeGetsAReplacementThatHoldsItAll(t *testing.T) {
+	w, s := newWorld(t), &standing{}
+	w.a.SetTemplate(provider.Template{Capacity: shape(1, 16, 0)})
+	runs(&s.Demand, w.c, tagged("web", 2, together("web", topology.Node)))
+	w.pool.Workload, w.pool.Groups[2].Max = s, new(0)
+	w.pass()
+	assert.Equal(t, [3]int{0, 1, 0}, w.boughtByGroup(), "A is preferred, and holds only one piece")
+}
+
+// The first piece may start anywhere only while no other has the tag.
+func TestARuleCountsWhatAPoolWithoutThatRulePlans(t *testing.T) {
+	w, rule := newWorld(t), together("web", topology.Node)
+	rule.Survey = &topology.Survey{}
+	pool := func(g *fake.Group, work scaler.Request) scaler.Pool {
+		workload := &standing{Demand: scaler.Demand{Waiting: []scaler.Request{work}}}
+		return scaler.Pool{Name: g.Name(), Max: 9, Workload: workload, Groups: []scaler.Group{{Nodes: g}}}
+	}
+	w.config.Pools = []scaler.Pool{pool(w.a, tagged("web", 1)), pool(w.b, tagged("web", 1, rule))}
+	w.pass()
+	assert.Equal(t, [3]int{1, 0, 0}, w.boughtByGroup())
+}
+
 func TestARuleThatMakesNoSenseIsRefused(t *testing.T) {
 	for want, r := range map[string]scaler.Request{
 		"has no tag":        tagged("web", 1, topology.Rule{}),

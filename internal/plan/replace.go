@@ -216,7 +216,7 @@ func (e *engine) findRoom(n *draft.Node, work []draft.Request, groups []*draft.G
 
 func (e *engine) rehouse(w *draft.Work, groups []*draft.Group) (done bool) {
 	if !e.gapsOnly {
-		return e.fleet.House(w, groups)
+		return e.fleet.HouseAll(w, groups)
 	}
 	for _, underused := range []bool{false, true} { // nodes that are underused too come last, so that they can go as well
 		e.fleet.Fill(w, groups, func(n *draft.Node) bool {

@@ -139,7 +139,7 @@ func (e *engine) replaceInGroup(n *draft.Node) progress {
 		return e.standIn(g.Min-g.Count((*draft.Node).CountsForMin)-len(g.Planned()), []*draft.Group{g}) &&
 			e.fleet.Could(func() bool {
 				n.MoveWork(false)
-				return e.fleet.House(draft.NewWork(e.reason, e.workToMove(n)), e.groups(n))
+				return e.fleet.HouseAll(draft.NewWork(e.reason, e.workToMove(n)), e.groups(n))
 			})
 	}) {
 		return noRoom

@@ -48,6 +48,16 @@ func (p *Pool) House(w *Work, groups []*Group) (done bool) {
 	return w.Done()
 }
 
+// HouseAll is [Pool.House] for work that moves whole or not at all. The node that the expander
+// chooses for one piece can leave a rule no place for the next. So if tied work does not fit, each group is tried alone.
+func (p *Pool) HouseAll(w *Work, groups []*Group) (done bool) {
+	if !w.tiedLeft() || len(groups) == 1 {
+		return p.House(w, groups)
+	}
+	among := func(some ...*Group) bool { return p.Try(func() bool { return p.House(w.Clone(), some) }) }
+	return among(groups...) || slices.ContainsFunc(byTier(groups), func(g *Group) bool { return among(g) })
+}
+
 // BuyEmpty plans n nodes for their own sake, and returns how many it could not.
 func (p *Pool) BuyEmpty(n int, reason why.Reason, groups []*Group) (left int) {
 	if n <= 0 {

@@ -22,10 +22,19 @@ func keyOf(r *topology.Rule) ruleKey { return ruleKey{r.Tag, cmp.Or(r.Over, topo
 // divide returns the rule's division. The pool keeps it, so that other pools can count what this one plans.
 func (p *Pool) divide(r *topology.Rule) *division {
 	key := keyOf(r)
+	if p.divisions == nil {
+		p.divisions = map[ruleKey]*division{}
+	}
+	p.divisions[key] = p.divisionFor(key, r.Survey)
+	return p.divisions[key]
+}
+
+// divisionFor returns the division that the pool has kept, or else makes one. The survey may be nil.
+func (p *Pool) divisionFor(key ruleKey, survey *topology.Survey) *division {
 	if d := p.divisions[key]; d != nil {
 		return d
 	}
-	d := &division{Survey: *cmp.Or(r.Survey, &topology.Survey{}), surveyed: r.Survey != nil, perNode: key.over == topology.Node, ofGroup: make([]string, len(p.groups))}
+	d := &division{Survey: *cmp.Or(survey, &topology.Survey{}), surveyed: survey != nil, perNode: key.over == topology.Node, ofGroup: make([]string, len(p.groups))}
 	for i, g := range p.groups {
 		switch surveyed, ok := d.Groups[g.Name]; {
 		case ok:
@@ -38,10 +47,6 @@ func (p *Pool) divide(r *topology.Rule) *division {
 			d.ofGroup[i] = g.Template.Labels[key.over]
 		}
 	}
-	if p.divisions == nil {
-		p.divisions = map[ruleKey]*division{}
-	}
-	p.divisions[key] = d
 	return d
 }
 
@@ -99,8 +104,8 @@ func (p *Pool) takeCensus(rules []*topology.Rule) (all map[ruleKey]*census, byTa
 			c.count(p.outOfSightWith(c.tag))
 		}
 		for _, peer := range p.Peers {
-			if d := peer.divisions[key]; d != nil && peer != p {
-				c.countPeer(peer, d)
+			if peer != p {
+				c.countPeer(peer, peer.divisionFor(key, nil))
 			}
 		}
 		c.sum(p)
@@ -193,7 +198,7 @@ func (c *census) countPeer(peer *Pool, theirs *division) {
 			}
 		}
 		switch {
-		case h.pieces == 0 && (!c.surveyed || !n.IsBooting()): // it would pass for an empty domain, whatever runs on it
+		case h.pieces == 0 && (!c.surveyed || !theirs.surveyed || !n.IsBooting()): // it would pass for an empty domain, whatever runs on it
 		case c.perNode:
 			c.ofNode[n] = &domain{pieces: h.pieces}
 		default:
