@@ -395,6 +395,20 @@ func TestAReportSaysWhichPoolIsBehindAndKeepsItsLastCounts(t *testing.T) {
 	})
 }
 
+func TestAGroupThatTheFirstPassWentWithoutIsNotTakenToBeEmpty(t *testing.T) {
+	play(t, underRun(), func(s *stage) {
+		full := s.cloud.Group("full")
+		full.Add(2)
+		full.Inject(fake.Fault{Op: fake.OpList, Hang: true})
+		s.addPool("slow", slowly(25*second, scaler.Want(2)), full, s.cloud.Group("spare")).Max = 2
+		s.addBystander(s.elsewhere)
+		s.start()
+		elapse(5 * minute)
+		require.True(s.t, s.reports.get()[0].Pools[0].Behind)
+		assert.Len(s.t, s.cloud.Machines(), 2)
+	})
+}
+
 func TestAPoolOnItsOwnIsNeverBehind(t *testing.T) {
 	play(t, underRun(), func(s *stage) {
 		s.addPool("slow", slowly(25*second, scaler.Want(2)), meddle(s.cloud.Group("slow"), fake.OpGrow, taking(25*second)))

@@ -48,9 +48,6 @@ func assess(p *Pool, view *View, s *state.State, in Input) (*draft.Pool, []evide
 	groups, found, groupMinimums := in.Memory.groups.take(len(p.Groups)), make([]evidence, len(p.Groups)), 0
 	fleet.Expect(len(p.Groups), in.Memory.lists.take(view.Size()+spareNodes), in.Memory.lists.take(spareNodes))
 	for i, config := range p.Groups {
-		if s.Groups[config.Name] == nil { // if it was just added, it has no nodes of ours
-			s.Group(config.Name).Listed = !s.LastPass.IsZero() && in.UnloadedUntil.IsZero()
-		}
 		seen, g := &view.Groups[i], &groups[i]
 		*g = draft.Group{
 			Name: config.Name, Priority: config.Priority, Min: config.Min, Max: config.Max, Saved: s.Groups[config.Name],

@@ -15,6 +15,18 @@ import (
 // orphanMemory is how long a group that left the config is remembered and reported.
 const orphanMemory = 7 * 24 * time.Hour
 
+// enrol gives each group of the policy a place in the state, also those of a pool that this plan goes without.
+// A group that is added to a running scaler has no nodes of ours. One that was there from the start may have any number.
+func enrol(s *state.State, in Input) {
+	for _, p := range in.Policy.Pools {
+		for _, g := range p.Groups {
+			if s.Groups[g.Name] == nil {
+				s.Group(g.Name).Listed = !s.LastPass.IsZero() && in.UnloadedUntil.IsZero()
+			}
+		}
+	}
+}
+
 // forget drops what no longer matters, so that the state cannot grow for ever. It reports the
 // groups that have left the policy while they had nodes.
 func forget(s *state.State, policy *Policy, now time.Time) (orphans []why.Decision) {

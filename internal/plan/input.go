@@ -173,10 +173,8 @@ func (v *View) stateFor(p *Pool, shared *state.State) *state.State {
 	s := *shared
 	s.Groups, s.Sweeps = map[string]*state.Group{}, maps.Clone(s.Sweeps)
 	for _, g := range p.Groups {
-		if saved := shared.Groups[g.Name]; saved != nil {
-			s.Groups[g.Name] = new(*saved)
-			s.Groups[g.Name].Orders = slices.Clone(saved.Orders)
-		}
+		own := *shared.Groups[g.Name]
+		own.Orders, s.Groups[g.Name] = slices.Clone(own.Orders), &own
 	}
 	return &s
 }

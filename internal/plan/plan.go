@@ -40,6 +40,7 @@ func Make(in Input) Plan {
 	next := in.State.Clone()
 	next.Rewind(in.Now)
 	orphans := forget(next, in.Policy, in.Now)
+	enrol(next, in)
 	pools := make([]*pool, len(in.Views))
 	for i, view := range in.Views {
 		pools[i] = &pool{Pool: in.Policy.Pools[i], view: view, state: view.stateFor(in.Policy.Pools[i], next)}
