@@ -779,3 +779,21 @@ func TestMachinesThatALateRepeatMadeAreNotOverdueAtOnce(t *testing.T) {
 	assert.Empty(t, w.said(scaler.Fail, scaler.ReasonOverdue))
 	assert.Equal(t, [3]int{3, 0, 0}, w.boughtByGroup())
 }
+
+func TestAGroupWithNoUserDataDoesNotTakeThePlaceOfASlowMachine(t *testing.T) {
+	w := newScarceWorld(t, 2)
+	w.groups[0].SetBootTime(5 * second)
+	w.groups[1].SetBootTime(3 * minute)
+	w.pool.Max = 1
+	w.want(1) // from which the pool learns that machines boot quickly
+	w.runFor(minute)
+	w.want(0)
+	w.runFor(5 * minute)
+
+	w.groups[0].Inject(fake.Fault{Op: fake.OpGrow, Err: &provider.Error{Class: provider.ClassTransient, Refused: true, UserData: true, Message: "no token"}})
+	w.want(1)
+	w.runFor(5 * minute)
+	require.NotEmpty(t, w.said(scaler.Fail, scaler.ReasonOverdue))
+	assert.Equal(t, 1, w.running())
+	assert.Len(t, w.cloud.History(), 2, "the first machine of B was waited for")
+}

@@ -76,7 +76,11 @@ func (h hedger) nameSecondOrders() {
 	}
 }
 
-func canSupply(g *draft.Group) bool { return g.Barred == nil && g.Delay == nil && g.OwnRoom() > 0 }
+// canSupply reports whether it is worth making room for a node of the group. One that lacks user data is
+// let in every few seconds, so it would take the place of each machine that needs longer to boot.
+func canSupply(g *draft.Group) bool {
+	return g.Barred == nil && g.Delay == nil && g.OwnRoom() > 0 && !lacksUserData(g.Saved)
+}
 
 // giveBack lets go of the unneeded nodes in doubt. The oldest stay while they can still win the race,
 // one for each node that is awaited, and each group keeps one as its probe.

@@ -271,9 +271,7 @@ func (g claimant) order(n int, id string) Action {
 // reportHeld explains the planned nodes that get no order yet.
 func (l *limits) reportHeld(g claimant, nodes []*draft.Node) {
 	isOpen := func(o state.Order) bool { return o.Stage() == state.Open }
-	// Groups with no user data are tried in turn, so one is still waited for while another has the nodes.
-	inTurn := lacksUserData(g.Saved) && slices.ContainsFunc(g.pool.fleet.Groups(), func(other *draft.Group) bool { return len(other.Planned()) > 0 })
-	if len(g.Planned()) == 0 && !inTurn && !slices.ContainsFunc(g.Saved.Orders, isOpen) && !g.Saved.WaitsUntil().After(l.now) {
+	if len(g.Planned()) == 0 && !awaitsItsTurn(g.pool.fleet, g.Group) && !slices.ContainsFunc(g.Saved.Orders, isOpen) && !g.Saved.WaitsUntil().After(l.now) {
 		g.Saved.Wait, g.Saved.WaitSince = nil, time.Time{} // nothing is waiting any more
 	}
 	if len(nodes) > 0 && !onlyProbes(nodes) {

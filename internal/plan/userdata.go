@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/nodescale/nodescale/internal/plan/draft"
@@ -47,4 +48,12 @@ func screenUserData(g *draft.Group, now time.Time) {
 	} else {
 		g.Waiting = d
 	}
+}
+
+// awaitsItsTurn reports whether the group lacks user data, and nodes are on their way from another in its place.
+// Its failure is remembered for that long, or it would count as a group that works.
+func awaitsItsTurn(fleet *draft.Pool, g *draft.Group) bool {
+	return lacksUserData(g.Saved) && slices.ContainsFunc(fleet.Groups(), func(other *draft.Group) bool {
+		return len(other.Planned()) > 0 || !g.Saved.WaitSince.IsZero() && other.Count((*draft.Node).IsBooting) > 0
+	})
 }
