@@ -140,7 +140,7 @@ func (g *Group) create(ctx context.Context, r recipe, d serverset.Draft) (server
 		return g.adopt(ctx, d)
 	}
 	if err != nil {
-		return serverset.Server{}, g.classifyCreate(err)
+		return serverset.Server{}, g.classifyCreate(err, d.UserData)
 	}
 	if reply.Server == nil || reply.Server.ID == 0 {
 		return serverset.Server{}, serverset.Nonsense("a create")
@@ -177,8 +177,8 @@ func (g *Group) adopt(ctx context.Context, d serverset.Draft) (serverset.Server,
 }
 
 // classifyCreate adds what only the group knows.
-func (g *Group) classifyCreate(err error) error {
-	e := provider.Describe(Classify(err))
+func (g *Group) classifyCreate(err error, userData string) error {
+	e := provider.Describe(providerkit.Withhold(Classify(err), userData))
 	switch {
 	case e.Class == provider.ClassNotFound:
 		e.Class, e.Scope = provider.ClassInvalidConfig, provider.ScopeGroup

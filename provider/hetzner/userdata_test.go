@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -97,4 +98,18 @@ func TestUserDataThatFailsForSomeGroupsLeavesTheWorkToAnother(t *testing.T) {
 			assert.Len(t, w.list(groups[2]), 2, name)
 		})
 	}
+}
+
+func TestARefusalThatQuotesTheUserDataIsRedacted(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		g := w.groupsWith(func(context.Context, string) (string, error) {
+			return "#!/bin/sh\njoin --token hunter2.0123456789abcdef\n", nil
+		})[0]
+		w.answer(http.MethodPost, http.StatusBadRequest, `{"error": {"code": "invalid_input", "message": "invalid input",
+			"details": {"fields": [{"name": "user_data", "messages": ["cannot parse 'join --token hunter2.0123456789abcdef'"]}]}}}`)
+		_, err := g.Grow(t.Context(), provider.Order{ID: "o", Count: 1})
+		require.ErrorIs(t, err, provider.ClassInvalidConfig)
+		require.ErrorContains(t, err, "user_data: cannot parse '[redacted]'")
+		assert.True(t, provider.Describe(err).Refused)
+	})
 }

@@ -102,18 +102,15 @@ func (g *Group) create(ctx context.Context, r recipe, d serverset.Draft) (server
 
 // classifyCreate adds what only the group knows.
 func (g *Group) classifyCreate(ctx context.Context, compute *gophercloud.ServiceClient, err error, secrets ...string) error {
-	e := provider.Describe(Classify(err))
-	for _, secret := range secrets {
-		if secret != "" {
-			e.Message = strings.ReplaceAll(e.Message, secret, redacted)
-		}
-	}
+	err = Classify(err)
+	// The user data may have some of Nova's own words, so those are looked for before it is taken out.
+	said, e := provider.Describe(err).Message, provider.Describe(providerkit.Withhold(err, secrets...))
 	switch {
 	case e.Class == provider.ClassNotFound:
 		e.Class, e.Scope = provider.ClassInvalidConfig, provider.ScopeGroup
-	case strings.Contains(e.Message, "flavors with zero disk"):
+	case strings.Contains(said, "flavors with zero disk"):
 		e.Message = strings.TrimSuffix(e.Message, ".") + ": give the group a boot volume, or another flavor"
-	case strings.Contains(e.Message, "availability zone is not available"):
+	case strings.Contains(said, "availability zone is not available"):
 		g.explainZone(ctx, compute, &e)
 	}
 	g.account.mu.Lock()

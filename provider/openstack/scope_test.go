@@ -110,3 +110,17 @@ func TestAFlavorWithNoDiskWorksWithABootVolume(t *testing.T) {
 		assert.Equal(t, provider.StateRunning, all[0].State)
 	})
 }
+
+func TestARefusalThatQuotesPartOfTheUserDataIsRedacted(t *testing.T) {
+	onFake(t, func(t *testing.T, b fakeTestbed) {
+		w := &wire{base: b.transport, after: func(r *http.Request, reply *http.Response) error {
+			if isCreate(r) {
+				_ = reply.Body.Close()
+				reply.StatusCode, reply.Body = 400, io.NopCloser(strings.NewReader(fmt.Sprintf(`{"badRequest": {"message": "Cannot parse '%s'"}}`, secret[8:])))
+			}
+			return nil
+		}}
+		_, err := b.group(b.account("demo", "fleet", w), small("workers", "az-big")).Grow(t.Context(), newOrder(1))
+		require.EqualError(t, err, "invalid_config: Cannot parse '[redacted]' [400]")
+	})
+}
