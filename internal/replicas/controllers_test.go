@@ -109,6 +109,19 @@ func TestAReplicaThatWaitsBehindAStuckMachineSaysSoAndCanBeWithdrawn(t *testing.
 	assert.Equal(t, []string{all[1].Name}, w.names())
 }
 
+func TestAStuckMachineOfAnOldSetCostsNoOrderedReplica(t *testing.T) {
+	w := newWorld(t, kubetest.ClusterAPI)
+	g, all := w.running(2)
+	w.AddSet("a", "old")
+	w.Create("machines", "stuck", w.Get("machinesets", "old"), "{metadata: {labels: {name: a}}}")
+	w.Edit("machines", "stuck", func(o *replicas.Object) { o.SetDeletionTimestamp(new(metav1.NewTime(w.clock.Now().Add(-time.Hour)))) })
+	w.grow(g, "abc", 1)
+
+	err := g.Remove(t.Context(), all[0].ID)
+	require.ErrorContains(t, err, "a replica still lacks its Machine", "the present set may make it at any moment, and would then choose a second victim")
+	assert.Equal(t, 3, w.Replicas("a"))
+}
+
 func TestNothingIsChangedDuringAPause(t *testing.T) {
 	const annotated, condition = "{metadata: {annotations: {cluster.x-k8s.io/paused: ''}}}", "[{type: Paused, status: 'True', message: for a move}]"
 	pauses := map[string]func(w *world){

@@ -90,6 +90,7 @@ func (g *Group) read(ctx context.Context) (*view, error) {
 	v := &view{Count: count, owner: owner, byName: map[string]*machine{}}
 	ours, inUse := map[types.UID]bool{}, map[types.UID]bool{}
 	var ourSets []*Object
+	stuck := map[types.UID]int{} // by set
 	for i := range sets.Items {
 		if set := &sets.Items[i]; count.Indirect || metav1.IsControlledBy(set, owner) {
 			ours[set.GetUID()], ourSets = true, append(ourSets, set)
@@ -116,21 +117,31 @@ func (g *Group) read(ctx context.Context) (*view, error) {
 		if m.Status = g.system.Read(m.Object); m.GetDeletionTimestamp() == nil {
 			inUse[set.UID] = true
 		} else {
-			v.noteDeleting(m, g.system.CountsDeleting && g.now().Sub(m.GetDeletionTimestamp().Time) >= stuckAfter)
+			v.noteDeleting(m)
+			if g.system.CountsDeleting && g.now().Sub(m.GetDeletionTimestamp().Time) >= stuckAfter {
+				stuck[set.UID]++
+			}
 		}
 		v.machines, v.byName[m.GetName()] = append(v.machines, m), m
 	}
-	v.rollingOut = len(inUse) > 1
+	v.rollingOut, v.stuck = len(inUse) > 1, inTheWay(stuck, inUse)
 	slices.SortFunc(v.machines, func(a, b *machine) int {
 		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
 	})
 	return v, nil
 }
 
-func (v *view) noteDeleting(m *machine, stuck bool) {
-	if stuck {
-		v.stuck++
+// inTheWay adds up the stuck Machines, but for those that a rollout has left in an old set.
+func inTheWay(stuck map[types.UID]int, inUse map[types.UID]bool) (total int) {
+	for set, n := range stuck {
+		if inUse[set] || len(inUse) == 0 {
+			total += n
+		}
 	}
+	return total
+}
+
+func (v *view) noteDeleting(m *machine) {
 	if m.Err != nil && provider.ScopeOf(m.Err) != provider.ScopeInstance {
 		v.lastFailure = m.Err
 	}
