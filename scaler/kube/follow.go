@@ -27,6 +27,7 @@ func (w workload) Follow(ctx context.Context, r scaler.Report) []scaler.Decision
 		return nil
 	}
 	w.trials.conclude(r)
+	w.moves.conclude(r, w.latest, w.machines, w.trials)
 	maps.DeleteFunc(w.samples, func(group string, _ sample) bool { return !inPolicy[group] })
 	if !r.DryRun {
 		w.events.tell(ctx, r, w.latest, w.machines)

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodescale/nodescale/scaler"
 )
 
 // failedMoveHolds is how long an owner's pods are left where they are after a move has failed.
@@ -23,6 +25,13 @@ type move struct {
 	pods  int
 	nodes map[string]*node
 	from  map[string]bool
+	// mayWait says that the pods were evicted whether or not they had room, as for an interruption or a
+	// roll that deletes first. Later nodes then count too, unless a node with room has refused the pods.
+	mayWait, refused bool
+}
+
+func (x *move) hasArrivedOn(node string) bool {
+	return node != "" && !x.from[node] && (x.nodes[node] != nil || x.mayWait && !x.refused)
 }
 
 func (m moves) add(owner types.UID, from *node, before *snapshot) {
@@ -45,7 +54,7 @@ func (m moves) follow(s *snapshot, moving transit) {
 	settled, waits := map[types.UID]int{}, map[types.UID]bool{}
 	for _, p := range s.pods {
 		owner, on := p.owner().UID, p.Spec.NodeName
-		if x := m.underWay[owner]; x != nil && x.nodes[on] != nil && !x.from[on] && !p.terminating() {
+		if x := m.underWay[owner]; x != nil && x.hasArrivedOn(on) && !p.terminating() {
 			settled[owner]++
 		} else if x != nil && p.unschedulable() {
 			waits[owner] = true
@@ -60,6 +69,27 @@ func (m moves) follow(s *snapshot, moving transit) {
 			m.stranded[owner] = s.now
 		case moving[owner] == nil:
 			delete(m.underWay, owner)
+		}
+	}
+}
+
+// conclude ends a pass, which tells why nodes were drained and what the trials have found.
+func (m moves) conclude(r scaler.Report, s *snapshot, ms machines, all trials) {
+	for _, d := range r.Of(scaler.Drain) {
+		if d.Reason == scaler.ReasonUnderused || d.Reason == scaler.ReasonMoveBack {
+			continue
+		}
+		for _, id := range d.Instances {
+			for _, x := range m.underWay {
+				x.mayWait = x.mayWait || ms[id].node != nil && x.from[ms[id].Name]
+			}
+		}
+	}
+	for _, w := range s.waiting {
+		for _, p := range w.pods {
+			if x, t := m.underWay[p.owner().UID], all[w.key]; x != nil && t != nil && len(t.refused) > 0 {
+				x.refused = true
+			}
 		}
 	}
 }
