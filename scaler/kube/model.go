@@ -27,7 +27,7 @@ type sample struct {
 // learn passes over nodes that are left from an earlier template. One that was made under
 // the present one is believed, however unlike it is.
 func (s sample) learn(t provider.Template, seen *snapshot, nodes []*node) sample {
-	if template := t.Capacity.String() + t.Reserved.String() + t.MachineType + asJSON(t.Labels); template != s.template {
+	if template := t.Capacity.String() + t.Reserved.String() + t.MachineType + t.Revision + asJSON(t.Labels); template != s.template {
 		s = sample{template: template, since: seen.now.Truncate(time.Second), attaches: provider.Resources{}}
 	}
 	for _, n := range nodes {

@@ -77,3 +77,18 @@ func TestARollStopsIfItsNewNodesRefuseAnEvictedPod(t *testing.T) {
 		})
 	}
 }
+
+func TestANewRevisionGivesAGroupThatFailedItsTrialAnotherChance(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		mended := time.Now().Add(6 * time.Hour)
+		w.refuses = func(*corev1.Pod, *corev1.Node) bool { return time.Now().Before(mended) }
+		w.group("a", provider.Template{Revision: "broken"})
+		w.add("web", 1, "3", "")
+		w.run(time.Until(mended))
+		require.Empty(t, w.cloud.Machines())
+		w.group("a", provider.Template{Revision: "mended"})
+		w.run(5 * time.Minute)
+		assert.Zero(t, w.pending())
+		assert.Equal(t, [2]int{1, 0}, w.sizes())
+	})
+}
