@@ -136,8 +136,8 @@ func (s *snapshot) model(t provider.Template, learned sample, members []*node, r
 	maps.Copy(m.attaches, learned.attaches)
 	if learned.node != nil {
 		maps.Copy(m.learned.Labels, learned.node.Labels)
-		m.newest, room = learned.node.Node, learned.node.without((*pod).mirror)
 		m.settled = !s.isYoung(learned.node)
+		m.newest, room = withoutPartingTaints(learned.node.Node, m.settled), learned.node.without((*pod).mirror)
 	}
 	for _, labels := range []map[string]string{m.plain.Labels, m.learned.Labels} {
 		maps.Copy(labels, t.Labels)
@@ -160,6 +160,16 @@ func (s *snapshot) model(t provider.Template, learned sample, members []*node, r
 	}
 	m.room = s.complete(room, m.attaches)
 	return m
+}
+
+// withoutPartingTaints leaves out a notice and a cordon, which say nothing of the group's next node.
+// A cordon on a young node stays unless it has a notice, as every new node may come with one.
+func withoutPartingTaints(n *corev1.Node, settled bool) *corev1.Node {
+	bare := *n
+	bare.Spec.Taints = slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool {
+		return noticeOf(t) > 0 || t.Key == corev1.TaintNodeUnschedulable && (settled || hasNotice(n))
+	})
+	return &bare
 }
 
 // without returns what the node has left beside some of its static pods.

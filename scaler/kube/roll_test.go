@@ -17,6 +17,11 @@ func spotNotice() corev1.Taint {
 	return corev1.Taint{Key: "aws-node-termination-handler/spot-itn", Effect: corev1.TaintEffectNoSchedule}
 }
 
+// cordonTaint is what Kubernetes puts on a node that is cordoned.
+func cordonTaint() corev1.Taint {
+	return corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+}
+
 // withNodesToRoll gives each of three pods a node of group a, which has the revision "old".
 func (w *world) withNodesToRoll() {
 	w.group("a", provider.Template{Revision: "old"})
@@ -90,5 +95,34 @@ func TestANewRevisionGivesAGroupThatFailedItsTrialAnotherChance(t *testing.T) {
 		w.run(5 * time.Minute)
 		assert.Zero(t, w.pending())
 		assert.Equal(t, [2]int{1, 0}, w.sizes())
+	})
+}
+
+func TestANoticeOnAGroupsNewestNodeGetsAReplacementFromThatGroup(t *testing.T) {
+	for _, taints := range [][]corev1.Taint{{spotNotice()}, {spotNotice(), cordonTaint()}} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.add("web", 1, "3", "metadata: {annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'}}")
+			w.run(3 * time.Minute)
+			w.editNode("a-1", func(n *corev1.Node) { n.Spec.Taints, n.Spec.Unschedulable = taints, len(taints) > 1 })
+			w.run(10 * time.Second)
+			assert.Equal(t, [2]int{2, 0}, w.sizes())
+		})
+	}
+}
+
+func TestACordonOnAGroupsNewestNodeKeepsNoRollOutOfThatGroup(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.withNodesToRoll()
+		w.add("batch", 1, "3", "")
+		w.run(5 * time.Minute)
+		w.editNode("a-4", func(n *corev1.Node) { n.Spec.Taints, n.Spec.Unschedulable = []corev1.Taint{cordonTaint()}, true })
+		w.remove("batch")
+		w.run(15 * time.Minute)
+		require.Equal(t, [2]int{3, 0}, w.sizes())
+		w.config.Pools[0].Replace.CreatedBefore = time.Now()
+		require.NoError(t, w.autoscaler.Update(w.config))
+		w.run(30 * time.Minute)
+		assert.Len(t, w.evicted, 3)
+		assert.Equal(t, [2]int{3, 0}, w.sizes())
 	})
 }
