@@ -45,7 +45,7 @@ const (
 	ReasonTried         Reason = "tried"          // untried groups come before a second round
 	ReasonPaced         Reason = "paced"          // also holds removals
 	ReasonRetryLater    Reason = "retry_later"    // the last attempt called for a wait; also holds removals
-	ReasonHeld          Reason = "held"           // Request.Hold; also keeps an underused node
+	ReasonHeld          Reason = "held"           // Request.Hold; also keeps an underused or old node
 	ReasonSlow          Reason = "slow"           // the whole pool was passed over: see PoolReport.Behind
 	ReasonUnsure        Reason = "unsure"         // machines of an earlier order may yet show
 	ReasonSuspect       Reason = "suspect"        // groups that have lately delivered, and kept their machines, come first

@@ -270,6 +270,17 @@ func TestALoweredMaximumTakesIdleNodesFirstAndSparesPinnedOnes(t *testing.T) {
 	assert.Equal(t, "A-9", w.a.Machines()[0].ID)
 }
 
+func TestPinnedNodesThatKeepAPoolAboveItsMaximumSaySo(t *testing.T) {
+	w := newWorld(t)
+	for _, id := range w.a.Add(3) {
+		w.ci.pinned[id] = "someone is debugging on it"
+	}
+	w.ci.submit(3, 30*minute)
+	w.pool.Max = 2
+	w.pass()
+	assert.Equal(t, 3, w.first(scaler.Keep, scaler.ReasonPinned).Count)
+}
+
 func TestARemovalThatFailsIsRetriedAndHoldsUpNoOther(t *testing.T) {
 	w := newWorld(t)
 	w.pool.MaxDraining = 1

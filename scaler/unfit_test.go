@@ -142,6 +142,15 @@ func TestAnEmptyCordonedNodeMeetsNoMinimum(t *testing.T) {
 	assert.Equal(t, []string{"A-1"}, w.removed())
 }
 
+func TestACordonedNodeThatIsInterruptedIsNotSaidToStay(t *testing.T) {
+	w := newWorld(t)
+	w.pool.Drainer = w.runShards(2, 5)
+	w.amend("A-1", func(s *scaler.NodeStatus) { s.Cordoned, s.InterruptAt = true, w.at(2*minute) })
+	w.runUntil(minute)
+	assert.NotEmpty(t, w.said(scaler.Close, scaler.ReasonInterrupted))
+	assert.Empty(t, w.said(scaler.Keep, scaler.ReasonCordoned))
+}
+
 func TestACordonedNodeWithWorkStaysAndTheReportSaysWhy(t *testing.T) {
 	w := newWorld(t)
 	s := w.runShards(2, 5)

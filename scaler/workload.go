@@ -114,7 +114,8 @@ type Request struct {
 	// AvoidNodes holds the IDs of instances that it cannot use, although their group suits it.
 	AvoidNodes map[string]bool
 	// Hold, if it is not empty, says why the work is not to be planned onto any node. Waiting
-	// work is then only reported, and running work is not moved to save a node.
+	// work is then only reported, and running work is not moved to save a node,
+	// nor for a roll that has no ForceAfter.
 	Hold string
 	// Tags and Rules say where the work may run, given where other work does. Give them for running work
 	// too: that is what the rules count, and what may have to be moved.

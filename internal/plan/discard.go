@@ -90,7 +90,7 @@ func explainDoubt(fleet *draft.Pool, n *draft.Node, t Timeouts) {
 		keep(why.Stopped, t.deadline(*n.Record), "the cloud has stopped it: it counts towards no minimum, and goes unless it starts again")
 	case n.Life == draft.Missing:
 		keep(why.NotJoined, t.deadline(*n.Record), "the workload has no sign of it: it is replaced unless it comes back")
-	case n.Cordoned() && n.Busy():
+	case n.Cordoned() && n.Busy() && n.InterruptAt().IsZero():
 		keep(why.Cordoned, time.Time{}, "someone else has closed it to new work, so its work is left where it is")
 	case n.Life == draft.Doubtful && n.Busy():
 		keep(why.Busy, time.Time{}, fmt.Sprintf("the cloud says that it is %v, but the workload has work on it", cloud))

@@ -40,6 +40,11 @@ func enforceMaximums(fleet *draft.Pool) {
 	mark(why.GroupMaximum, func(n *draft.Node, left int) bool { return left > n.Group.Max })
 	mark(why.Maximum, func(n *draft.Node, left int) bool { return excess > 0 && (left > n.Group.Min || n.Cordoned()) })
 	mark(why.Maximum, func(*draft.Node, int) bool { return excess > 0 })
+	for _, n := range fleet.Nodes() {
+		if n.Sound() && n.Pinned() && (excess > 0 || left[n.Group.Index()] > n.Group.Max) {
+			fleet.Keep(n, pinned(n))
+		}
+	}
 }
 
 func isOverFull(g *draft.Group) bool { return g.OwnRoom() < 0 }
