@@ -316,6 +316,25 @@ func TestARuleCountsWhatAPoolWithoutThatRulePlans(t *testing.T) {
 	assert.Equal(t, [3]int{1, 0, 0}, w.boughtByGroup())
 }
 
+// With too few domains, the spread allows one piece in each. The other pool's piece may never start.
+func TestARetiredNodeWaitsWhileOnlyPlannedWorkKeepsItsOwnFromMoving(t *testing.T) {
+	w, s, rule := newWorld(t), &standing{}, spread("web", "")
+	rule.MinDomains, rule.Survey = 2, &topology.Survey{}
+	for _, g := range []*fake.Group{w.a, w.b, w.c} {
+		g.SetTemplate(provider.Template{Capacity: shape(4, 16, 0), Location: "x"})
+	}
+	runs(&s.Demand, w.a, tagged("web", 1, rule))
+	other := &standing{Demand: scaler.Demand{Waiting: []scaler.Request{tagged("web", 1)}}}
+	w.config.Pools = []scaler.Pool{
+		{Name: "retiring", Max: 9, Workload: s, Groups: []scaler.Group{{Nodes: w.a, Max: new(0)}, {Nodes: w.b}}},
+		{Name: "other", Max: 9, Workload: other, Groups: []scaler.Group{{Nodes: w.c}}},
+	}
+	w.runUntil(30 * second)
+	assert.Equal(t, [3]int{0, 0, 1}, w.boughtByGroup())
+	assert.Empty(t, w.said(scaler.Drain, scaler.ReasonGroupMaximum))
+	assert.Equal(t, "A", w.first(scaler.Keep, scaler.ReasonReplacing).Group)
+}
+
 func TestARuleThatMakesNoSenseIsRefused(t *testing.T) {
 	for want, r := range map[string]scaler.Request{
 		"has no tag":        tagged("web", 1, topology.Rule{}),

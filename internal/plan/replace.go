@@ -250,7 +250,7 @@ func (e *engine) awaited(n *draft.Node, found progress) (cause why.Decision, wai
 		return e.waitsFor(n)
 	case found == roomReady:
 		return cause, false
-	case e.changing:
+	case e.changing || !e.fleet.Settled(n):
 		return why.Decision{Reason: why.Replacing, Detail: "it waits for other nodes to come or go"}, true
 	}
 	for _, g := range e.groups(n) {
