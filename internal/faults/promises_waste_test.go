@@ -35,6 +35,10 @@ func (p *process) noteOrders(report scaler.Report) {
 // judgeWaste is for each machine that is removed. Once all faults have stopped, "nothing flaps" takes its place.
 func (c groupClient) judgeWaste(m *machine) {
 	pool := c.pools[m.group.pool]
+	if overPool, _ := c.above(); overPool && c.oneCluster && m.forWork && !m.used {
+		// The other pool's pods may have needed a pod here, and the policy has taken its machine away.
+		c.pools[1-pool.index].inVain = nil
+	}
 	if !c.lingering || !m.forWork || m.used || !m.joinedOnce || len(m.group.lasting) > 0 || !pool.heldByRules() || c.mustGo(m) || slices.Contains(pool.inVain, m.made) {
 		return
 	}
