@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -106,6 +107,32 @@ func TestMembersWithNoOrderIDAreCountedOnce(t *testing.T) {
 		assert.Equal(t, n, w.a.Size())
 		assert.Equal(t, n, w.report.Pools[0].Groups[0].Size)
 	}
+}
+
+// showing lists only the instance that it is told to.
+type showing struct {
+	anonymous
+	id *string
+}
+
+func (g showing) Instances(ctx context.Context) ([]provider.Instance, error) {
+	all, err := g.anonymous.Instances(ctx)
+	return slices.DeleteFunc(all, func(in provider.Instance) bool { return in.ID != *g.id }), err
+}
+
+// A provider lists its own new machine at once, and the one in the next process has to wait for the cloud to.
+func TestAMachineThatIsListedOutOfTurnAndThenNotAtAllStillCounts(t *testing.T) {
+	w, listed := newWorld(t), ""
+	w.use(showing{anonymous{w.a}, &listed})
+	w.a.SetBootTime(5 * minute)
+	w.want(1)
+	w.runUntil(90 * second)
+	w.wanted, listed = 2, "A-2"
+	w.runUntil(110 * second)
+	listed = "A-1"
+	w.runUntil(3 * minute)
+	assert.Empty(t, w.said(scaler.Fail, scaler.ReasonVanished))
+	assert.Len(t, w.cloud.History(), 2)
 }
 
 func TestBootingMachinesCountTowardsDemandAndTheMaximum(t *testing.T) {

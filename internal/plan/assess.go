@@ -126,6 +126,12 @@ func (a *assessor) readListing(seen *GroupView, acted map[string]why.Kind, membe
 			}
 		}
 	}
+	unlisted = append(unlisted, records[next:]...)
+	for _, r := range unlisted {
+		if members[r.Order] > 0 && r.RemovedAt.IsZero() { // its order lacks a member again, and is first in line for a new one
+			members[r.Order]--
+		}
+	}
 	markActed(nodes, acted)
 	for i := range values {
 		n := &values[i]
@@ -141,7 +147,7 @@ func (a *assessor) readListing(seen *GroupView, acted map[string]why.Kind, membe
 			a.discountUsed(n)
 		}
 	}
-	for _, r := range append(unlisted, records[next:]...) {
+	for _, r := range unlisted {
 		a.readAbsence(r.ID, *r.Node)
 	}
 	return nodes
