@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -406,6 +407,33 @@ func TestAGroupThatTheFirstPassWentWithoutIsNotTakenToBeEmpty(t *testing.T) {
 		elapse(5 * minute)
 		require.True(s.t, s.reports.get()[0].Pools[0].Behind)
 		assert.Len(s.t, s.cloud.Machines(), 2)
+	})
+}
+
+func TestATotalCountsWhatAnotherScalerSawSinceASlowPoolWasListed(t *testing.T) {
+	play(t, underRun(), func(s *stage) {
+		g := s.cloud.Group("slow")
+		s.addPool("slow", slowly(25*second, scaler.Want(0)), g)
+		other := s.addBystander(s.elsewhere)
+		s.config.Totals = map[string]scaler.Total{"account": {Nodes: 2}}
+		s.config.Pools[0].Totals, s.config.Pools[1].Totals = []string{"account"}, []string{"account"}
+		s.start()
+		elapse(40 * second)
+
+		g.Add(2)
+		config := s.config
+		config.Pools, config.Rand = slices.Clone(config.Pools), rand.NewPCG(2, 2)
+		config.Pools[0].Workload = scaler.Want(2)
+		rival, err := scaler.New(config)
+		require.NoError(s.t, err)
+		_, err = rival.Reconcile(s.t.Context())
+		require.NoError(s.t, err)
+
+		other.wanted.set(1)
+		elapse(onceKnown)
+		assert.Zero(s.t, other.group.Size())
+		require.NotEmpty(s.t, s.said(scaler.Unmet))
+		assert.Equal(s.t, scaler.ReasonTotal, s.said(scaler.Unmet)[0].Reason)
 	})
 }
 

@@ -148,7 +148,11 @@ func (a *assessor) readListing(seen *GroupView, acted map[string]why.Kind, membe
 		}
 	}
 	for _, r := range unlisted {
-		a.readAbsence(r.ID, *r.Node)
+		if a.view.Part == Behind && r.RemovedAt.IsZero() { // another scaler may have seen it since this listing
+			nodes = append(nodes, &draft.Node{Group: a.group, Status: &draft.Status{}, Life: draft.Unknown, Record: &state.Node{Order: r.Order}})
+		} else {
+			a.readAbsence(r.ID, *r.Node)
+		}
 	}
 	return nodes
 }
