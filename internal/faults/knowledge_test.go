@@ -76,7 +76,7 @@ type act struct {
 	count   int    // machines made or removed
 	order   string
 	ordered int
-	refills int // members that a repeat made again, as they had vanished since they were listed
+	refills int // members that a repeat made again, as they had vanished although listings show them
 	// outdated says that a forward jump may have ended its saved intent before it was carried out.
 	outdated bool
 }

@@ -89,7 +89,7 @@ func (c groupClient) judgeRepeat(a, first *act) {
 		case m.OrderID != a.order:
 		case a.count > 0 && a.knewOf(m.taken):
 			c.breach("no order is doubled", "order %s is repeated after its member %s was removed", a.order, m.ID)
-		case !m.live() && c.shown(m):
+		case !m.live() && (c.shown(m) || time.Since(m.Created) < c.lag()): // a listing that lags will show it yet
 			a.refills, c.shaken = min(a.refills+1, a.count), true
 		case m.live():
 			// With no uniqueness guard, all rests on the provider's waiting out the lag.
