@@ -797,3 +797,21 @@ func TestAGroupWithNoUserDataDoesNotTakeThePlaceOfASlowMachine(t *testing.T) {
 	assert.Equal(t, 1, w.running())
 	assert.Len(t, w.cloud.History(), 2, "the first machine of B was waited for")
 }
+
+func TestASlowReplacementForAGroupsMinimumIsWaitedFor(t *testing.T) {
+	w := newScarceWorld(t, 2)
+	slow, quick := w.groups[0], w.groups[1]
+	slow.SetBootTime(3 * minute)
+	quick.SetBootTime(5 * second)
+	slow.SetTemplate(provider.Template{Revision: "1"})
+	slow.Add(1)
+	w.pool.Groups[0].Min, w.pool.Groups[1].Min, w.pool.Replace.Outdated = 2, 1, true
+	w.config.Pacing, w.pool.Pacing = map[string]ratelimit.Batch{"api": {MaxBooting: 2}}, "api"
+	w.want(3)
+	w.runFor(10 * second)
+	slow.SetTemplate(provider.Template{Revision: "2"})
+	w.runFor(30 * minute)
+	require.NotEmpty(t, w.said(scaler.Fail, scaler.ReasonOverdue))
+	assert.Empty(t, w.said(scaler.Withdraw, scaler.ReasonMakeRoom))
+	assert.Equal(t, 2, w.ofRevision("2"))
+}

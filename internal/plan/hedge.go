@@ -123,9 +123,15 @@ func (h hedger) makeRoomInPool(unmet bool, probes int) {
 
 // hasStandIn reports whether a group that is trusted at least that far could meet the need that the node is for.
 func (h hedger) hasStandIn(n *draft.Node, least draft.Trust) bool {
-	return n.NeededFor() != why.MoveBack && n.NeededFor() != why.GroupMinimum && slices.ContainsFunc(h.fleet.Groups(), func(g *draft.Group) bool {
+	return !needsItsOwnGroup(n) && slices.ContainsFunc(h.fleet.Groups(), func(g *draft.Group) bool {
 		return g.Trust <= least && canSupply(g) && g.MayStandIn(n)
 	})
+}
+
+// needsItsOwnGroup reports whether the node is for moving back, for its group's minimum, or to replace a node that meets that.
+func needsItsOwnGroup(n *draft.Node) bool {
+	need, g := n.NeededFor(), n.Group
+	return need == why.MoveBack || need == why.GroupMinimum || rolls(need) && g.Min > 0 && g.Count((*draft.Node).StaysReady) <= g.Min
 }
 
 // makeRoomUnder is for a cap on booting nodes that such machines take up.
