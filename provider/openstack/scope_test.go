@@ -124,3 +124,26 @@ func TestARefusalThatQuotesPartOfTheUserDataIsRedacted(t *testing.T) {
 		require.EqualError(t, err, "invalid_config: Cannot parse '[redacted]' [400]")
 	})
 }
+
+func TestANewServerThatNovaShowsWithoutItsTagsIsWaitedFor(t *testing.T) {
+	onFake(t, func(t *testing.T, b fakeTestbed) {
+		w := &wire{base: b.transport}
+		g := b.group(b.account("demo", "fleet", w), small("workers", "az-big"))
+		_, err := g.Grow(t.Context(), newOrder(1))
+		require.NoError(t, err)
+		id := b.api.Servers()[0].ID
+		w.after = func(_ *http.Request, reply *http.Response) error {
+			_ = reply.Body.Close()
+			reply.Body = io.NopCloser(strings.NewReader(fmt.Sprintf(`{"server": {"id": %q, "status": "BUILD", "tags": []}}`, id)))
+			return nil
+		}
+		_, err = g.Withdraw(t.Context(), id)
+		assert.Equal(t, provider.ClassConflict, provider.ClassOf(err))
+		assert.Equal(t, time.Second, provider.Describe(err).RetryAfter)
+
+		w.after = nil
+		withdrawn, err := g.Withdraw(t.Context(), id)
+		require.NoError(t, err)
+		assert.Equal(t, []string{id}, withdrawn)
+	})
+}

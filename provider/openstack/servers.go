@@ -8,10 +8,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 
+	"github.com/nodescale/nodescale/internal/providerkit"
 	"github.com/nodescale/nodescale/internal/serverset"
 	"github.com/nodescale/nodescale/provider"
 )
@@ -120,6 +122,10 @@ func (a api) Get(ctx context.Context, id string) (serverset.Server, bool, error)
 	}
 	if server == nil || server.ID != id {
 		return serverset.Server{}, false, serverset.Nonsense("a read")
+	}
+	// Nova moves a new server into a cell before it copies the tags there, so for a moment it has none.
+	if server.Status == "BUILD" && server.Tags != nil && len(*server.Tags) == 0 {
+		return serverset.Server{}, false, providerkit.Wait(time.Second, "Nova does not show the new server's tags yet, so it cannot be told to be ours")
 	}
 	if server.Status == "ERROR" {
 		a.noteFault(server)
