@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan"
 	"github.com/nodescale/nodescale/internal/plan/why"
-	"github.com/nodescale/nodescale/internal/state"
 	"github.com/nodescale/nodescale/provider"
 )
 
@@ -40,7 +40,7 @@ type round struct {
 	answered, answeredAt time.Time
 }
 
-func (r *round) now() time.Time { return state.Later(r.scaler.now(), r.planned) }
+func (r *round) now() time.Time { return moment.Later(r.scaler.now(), r.planned) }
 
 // age goes by the monotonic clock too, so that a jump back cannot hide a delay.
 func (r *round) age(t, monotonic time.Time) time.Duration {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nodescale/nodescale/internal/state"
+	"github.com/nodescale/nodescale/internal/moment"
 )
 
 // This file says how long a pass waits for errands. All its times are on the monotonic clock.
@@ -32,7 +32,7 @@ func (p *pass) await(ctx context.Context) bool {
 		}
 		var until time.Time
 		for _, t := range out {
-			until = state.Later(until, p.waitFor(ctx, t, firstEnd, sharedWork))
+			until = moment.Later(until, p.waitFor(ctx, t, firstEnd, sharedWork))
 		}
 		if !time.Now().Before(until) {
 			return anyEnded
@@ -81,11 +81,11 @@ func (p *pass) waitFor(ctx context.Context, t *track, firstEnd time.Time, shared
 	case ctx.Err() != nil:
 		return time.Time{}
 	case !firstEnd.IsZero():
-		return state.Later(firstEnd.Add(together), p.holdPlan(t, firstEnd, sharedWork))
+		return moment.Later(firstEnd.Add(together), p.holdPlan(t, firstEnd, sharedWork))
 	case !p.anyServed(), p.calledLate, t.wasted >= maxWasted:
 		return forever
 	default:
-		return state.Later(e.began.Add(together), p.holdPass(t))
+		return moment.Later(e.began.Add(together), p.holdPass(t))
 	}
 }
 
@@ -96,7 +96,7 @@ func (p *pass) holdPlan(t *track, firstEnd time.Time, sharedWork bool) time.Time
 	case sharedWork && t.mayShare() && e.round == nil && e.expected.Sub(e.began) < longest:
 		return e.began.Add(longest) // it may have room for work that another pool would buy nodes for
 	case e.pass == p && !e.expected.After(firstEnd.Add(patience)):
-		return state.Earlier(firstEnd, e.expected).Add(patience)
+		return moment.Earlier(firstEnd, e.expected).Add(patience)
 	default:
 		return time.Time{}
 	}
@@ -109,12 +109,12 @@ func (p *pass) holdPass(t *track) time.Time {
 	switch {
 	case e.pass == p && !t.slowBefore(p.beganAt):
 		// A caller who runs one pass and exits would cut the call off, so it gets its whole timeout.
-		until = state.Later(until, p.beganAt.Add(p.policy.CallTimeout+windUpTime+patience))
+		until = moment.Later(until, p.beganAt.Add(p.policy.CallTimeout+windUpTime+patience))
 	case p.woken || e.expected.After(until):
 		until = time.Time{}
 	}
 	if e.expected.Sub(e.began) <= patience {
-		return state.Later(until, e.began.Add(patience))
+		return moment.Later(until, e.began.Add(patience))
 	}
 	return until
 }

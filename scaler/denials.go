@@ -5,7 +5,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/nodescale/nodescale/internal/state"
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/provider"
 )
 
@@ -56,7 +56,7 @@ func (d denials) lockedOut(now time.Time) map[callee]error {
 		if cmp.Or(e.tried.Compare(s.next.tried), cmp.Compare(e.name, s.next.name)) < 0 {
 			s.next = e
 		}
-		s.last, streaks[e.account] = state.Later(s.last, e.tried), s
+		s.last, streaks[e.account] = moment.Later(s.last, e.tried), s
 	}
 	for _, s := range streaks {
 		if now.Before(s.last) || now.Sub(s.last) >= min(s.last.Sub(s.first), longestDenialWait) {

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/nodescale/nodescale/internal/lockstep"
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
-	"github.com/nodescale/nodescale/internal/state"
 	"github.com/nodescale/nodescale/provider"
 )
 
@@ -105,7 +105,7 @@ func (p *pass) prepareLook(pl *pool, t *track) func(context.Context) *look {
 			l.demand, l.Err = s.readWorkload(ctx, timeout, pl, l.fleet)
 			l.asked = append(l.asked, reading{pl.observer(), account{pool: pl.Name}, l.Err})
 		}
-		l.Answered, l.answeredAt = state.Later(s.now(), l.At), time.Now()
+		l.Answered, l.answeredAt = moment.Later(s.now(), l.At), time.Now()
 		l.addDemand()
 		return l
 	}

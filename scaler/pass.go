@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nodescale/nodescale/internal/lockstep"
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan"
 	"github.com/nodescale/nodescale/internal/plan/why"
 	"github.com/nodescale/nodescale/internal/state"
@@ -47,7 +48,7 @@ func (s *Scaler) newPass(ctx context.Context) *pass {
 
 // now stands still if the clock is set back during the pass. The planner allows for that
 // between passes only: within one, what was just done would seem long ago.
-func (p *pass) now() time.Time { return state.Later(p.Scaler.now(), p.reached) }
+func (p *pass) now() time.Time { return moment.Later(p.Scaler.now(), p.reached) }
 
 func (p *pass) run(ctx context.Context) (Report, error) {
 	start := p.now()

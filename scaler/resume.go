@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan"
-	"github.com/nodescale/nodescale/internal/state"
 )
 
 // This file takes in what errands bring back, in this pass or from an earlier one.
@@ -98,7 +98,7 @@ func (p *pass) takeUp() {
 }
 
 func (p *pass) takeUpLook(t *track, l *look) {
-	t.spare, t.look, p.reached = t.look, l, state.Later(p.reached, l.At)
+	t.spare, t.look, p.reached = t.look, l, moment.Later(p.reached, l.At)
 	t.hadIDs, t.hadNone = t.hadIDs || l.hasIDs(), p.sawIDs
 	p.sawIDs = p.sawIDs || t.hadIDs
 	for i, g := range l.pool.Groups {
@@ -120,7 +120,7 @@ func (p *pass) takeUpRound(t *track, e *errand) (results []*plan.Result) {
 			p.events = append(p.events, r.Worked()...)
 			continue
 		}
-		p.reached = state.Later(p.reached, r.EndedAt)
+		p.reached = moment.Later(p.reached, r.EndedAt)
 		if r.timedOut {
 			p.heldUp[r.Group] = time.Now()
 		}

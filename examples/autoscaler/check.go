@@ -85,7 +85,9 @@ func preview(text *strings.Builder, p scaler.Pool, now time.Time) error {
 
 func capsOf(t scaler.Total) string {
 	var caps []string
-	if t.Nodes > 0 {
+	if t.Nodes == 1 {
+		caps = append(caps, "1 node")
+	} else if t.Nodes > 1 {
 		caps = append(caps, fmt.Sprintf("%d nodes", t.Nodes))
 	}
 	if len(t.Resources) > 0 {

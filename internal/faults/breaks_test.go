@@ -59,7 +59,7 @@ func mutations() []mutation {
 			"reopens := n.Closed() && ", `reopens := n.Closed() && n.NeededFor() == "" && `, "demand is met|demand is met during faults|nothing leaks"},
 		{"machines that never join are kept", "internal/plan/discard.go",
 			"	case n.Life == draft.NeverJoined, n.Life == draft.Lost:", "	case n.Life == draft.Lost:", "nothing leaks|demand is met during faults"},
-		{"node records are kept for ever", "internal/plan/assess.go",
+		{"node records are kept for ever", "internal/plan/listing.go",
 			"	case a.group.Saved.Order(r.Order) == nil:\n", "	case a.group.Saved.Order(r.Order) == nil && r.RemovedAt.IsZero():\n", "the state stays small"},
 		{"headroom counts as idle", "internal/plan/draft/node.go",
 			`!n.Busy() && n.neededFor == ""`, `!n.Busy() && (n.neededFor == "" || n.neededFor == why.Headroom)`, "nothing flaps"},

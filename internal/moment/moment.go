@@ -1,9 +1,25 @@
-// Package moment chooses between times that may never come.
+// Package moment chooses between two times.
 package moment
 
 import "time"
 
-// Sooner returns the earlier of two times. The zero time stands for never.
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// Earlier returns the earlier of two times.
+func Earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Sooner is [Earlier] for times that may never come. The zero time stands for never.
 func Sooner(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
-	"github.com/nodescale/nodescale/internal/state"
 )
 
 // delay holds back each group that demand has not yet waited for as long as it asks.
@@ -28,7 +28,7 @@ func waitingSince(fleet *draft.Pool, g *draft.Group) time.Time {
 	since := cmp.Or(g.Saved.WantedSince, fleet.Now)
 	for _, n := range fleet.Nodes() {
 		if n.IsNew() && n.OrderedFor() != why.Probe && (!n.IsBooting() || isOverdue(n)) {
-			since = state.Earlier(since, n.Record.Ordered)
+			since = moment.Earlier(since, n.Record.Ordered)
 		}
 	}
 	return since

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/nodescale/nodescale/expander"
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
-	"github.com/nodescale/nodescale/internal/state"
 	"github.com/nodescale/nodescale/provider"
 )
 
@@ -27,7 +27,7 @@ func fault(g *draft.Group, now time.Time) *why.Decision {
 	}
 	if makesDuds(g) {
 		if retry := g.Saved.DudAt.Add(dudPause); retry.After(now) {
-			stall.Until = state.Later(stall.Until, retry)
+			stall.Until = moment.Later(stall.Until, retry)
 		}
 		causes = append(causes, fmt.Sprintf("the last new machines of %s never joined: check its image and settings", g.Name))
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nodescale/nodescale/expander"
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
 	"github.com/nodescale/nodescale/internal/state"
@@ -71,7 +72,7 @@ func awaitFreedRoom(fleet *draft.Pool, s *state.State, evicts bool, longest time
 		s.Backoff = slices.Clone(s.Backoff)
 		for i, f := range s.Backoff {
 			if f.Covers(g.Name, g.Template) && isShortage(f.Class) {
-				s.Backoff[i].Until = state.Earlier(f.Until, fleet.Now)
+				s.Backoff[i].Until = moment.Earlier(f.Until, fleet.Now)
 				g.Barred, g.Saved.Tried = nil, time.Time{}
 				g.Waiting = cmp.Or(g.Waiting, &why.Decision{Reason: why.Replacing, Detail: "an old machine is about to make room"})
 			}

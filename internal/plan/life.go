@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
 	"github.com/nodescale/nodescale/internal/state"
@@ -81,7 +82,7 @@ func (a *assessor) isRemoved(n *draft.Node) bool {
 
 func (a *assessor) noteJoined(r *state.Node) {
 	if !r.Ordered.IsZero() { // for the first time
-		a.proven, r.IdleSince, r.IdleBefore = state.Later(a.proven, r.Ordered), time.Time{}, 0
+		a.proven, r.IdleSince, r.IdleBefore = moment.Later(a.proven, r.Ordered), time.Time{}, 0
 		a.joined++
 		if o := a.group.Saved.Order(r.Order); o != nil {
 			o.Joined++

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
 	"github.com/nodescale/nodescale/internal/state"
@@ -41,7 +42,7 @@ func learnLosses(fleet *draft.Pool, found []evidence, probation time.Duration) {
 	})
 	for _, g := range spot {
 		g.Losses = faded(g.Saved.Losses, fleet.Now).Days
-		if until := state.Later(g.Saved.RunningSince, g.Saved.Losses.Heavy).Add(probation); probation > 0 && until.After(fleet.Now) {
+		if until := moment.Later(g.Saved.RunningSince, g.Saved.Losses.Heavy).Add(probation); probation > 0 && until.After(fleet.Now) {
 			g.Probation = until
 		}
 		if !endAnywhere {
@@ -84,7 +85,7 @@ func judgeLosses(fleet *draft.Pool, g *draft.Group, probation time.Duration) {
 	}
 	if faded(l, fleet.Now).Hours >= tooManyLosses {
 		fadesIn := time.Duration(math.Log2(l.Hours/tooManyLosses) * float64(hoursHalfLife))
-		cause.Until, cause.Detail = state.Later(cause.Until, l.At.Add(fadesIn.Round(time.Second))), "the cloud keeps taking back machines of "+g.Name
+		cause.Until, cause.Detail = moment.Later(cause.Until, l.At.Add(fadesIn.Round(time.Second))), "the cloud keeps taking back machines of "+g.Name
 		g.Trust, g.Distrust = draft.Unsteady, &cause
 	}
 }
@@ -102,7 +103,7 @@ func onProbation(fleet *draft.Pool, chosen func(*draft.Node) bool) (count int, c
 			continue
 		}
 		if n := g.Count(chosen) + draft.Count(g.Planned(), chosen); n > 0 {
-			count, cause.Until = count+n, state.Later(cause.Until, g.Probation)
+			count, cause.Until = count+n, moment.Later(cause.Until, g.Probation)
 		}
 	}
 	cause.Reason, cause.Detail = why.Probation, "the spot nodes that take its place have yet to last"

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/why"
 	"github.com/nodescale/nodescale/internal/state"
 )
@@ -31,7 +32,7 @@ func QuietUntil(in Input, p Plan) time.Time {
 			until = groupQuietUntil(pool, &in.Views[i].Groups[j], p.State.Groups[g.Name], in.Now, until)
 		}
 	}
-	return state.Later(until.Add(-in.Policy.Interval), time.Time{})
+	return moment.Later(until.Add(-in.Policy.Interval), time.Time{})
 }
 
 // atRest reports whether idle times are the only clocks of the state that run until then. It lists what is known
@@ -59,7 +60,7 @@ func groupQuietUntil(p *Pool, seen *GroupView, saved *state.Group, now, latest t
 			return time.Time{}
 		}
 		if idle && r.IdleSince.Add(p.Idle).After(now) {
-			latest = state.Earlier(latest, r.IdleSince.Add(p.Idle))
+			latest = moment.Earlier(latest, r.IdleSince.Add(p.Idle))
 		}
 	}
 	return latest

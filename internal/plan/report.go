@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
 	"github.com/nodescale/nodescale/internal/state"
@@ -59,7 +60,7 @@ func (p *Plan) report(fleet *draft.Pool, found []evidence, policy *Pool, part Pa
 		p.Standing = append(p.Standing, fleet.Standing...)
 	}
 	if part < Behind {
-		p.Failures, p.Wake = append(p.Failures, fleet.Failures...), state.Earlier(p.Wake, fleet.Wake)
+		p.Failures, p.Wake = append(p.Failures, fleet.Failures...), moment.Earlier(p.Wake, fleet.Wake)
 	}
 }
 
@@ -103,9 +104,9 @@ func explainAwaited(fleet *draft.Pool, timeout time.Duration) (decisions []why.D
 func lastOrdered(nodes []*draft.Node) (last time.Time) {
 	for _, n := range nodes {
 		if o := n.Group.Saved.Order(n.Record.Order); o != nil {
-			last = state.Later(last, o.Placed)
+			last = moment.Later(last, o.Placed)
 		}
-		last = state.Later(last, cmp.Or(n.Record.Ordered, n.Record.AbsentSince))
+		last = moment.Later(last, cmp.Or(n.Record.Ordered, n.Record.AbsentSince))
 	}
 	return last
 }

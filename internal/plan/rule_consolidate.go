@@ -3,9 +3,9 @@ package plan
 import (
 	"cmp"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
-	"github.com/nodescale/nodescale/internal/state"
 )
 
 // consolidate is the rule for underused nodes whose work has fitted on other busy nodes for as
@@ -28,7 +28,7 @@ func consolidate(fleet *draft.Pool, p *Pool) rule {
 		},
 		waitsFor: func(n *draft.Node) (why.Decision, bool) {
 			n.Edit().UnderusedSince = cmp.Or(n.Record.UnderusedSince, fleet.SeenAt)
-			cause := why.Decision{Reason: why.IdleTimeout, Until: state.Later(n.Record.UnderusedSince.Add(p.Idle), fleet.SeenAt), Detail: "its work fits on other nodes"}
+			cause := why.Decision{Reason: why.IdleTimeout, Until: moment.Later(n.Record.UnderusedSince.Add(p.Idle), fleet.SeenAt), Detail: "its work fits on other nodes"}
 			if wait := n.PaidFor(cause.Until) - p.BillingMargin; wait > 0 {
 				cause.Reason, cause.Until = why.PaidFor, cause.Until.Add(wait)
 			}

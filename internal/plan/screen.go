@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/nodescale/nodescale/expander"
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
-	"github.com/nodescale/nodescale/internal/state"
 	"github.com/nodescale/nodescale/provider"
 )
 
@@ -57,7 +57,7 @@ func waitsIn(pools []*pool, backoff expander.Backoff, now time.Time) (w waits) {
 			if i > 0 && failedAt(g).After(failedAt(covered[i-1])) {
 				turn = turn.Add(othersGet)
 			}
-			w.othersTurn[g.Name] = state.Later(w.othersTurn[g.Name], turn)
+			w.othersTurn[g.Name] = moment.Later(w.othersTurn[g.Name], turn)
 		}
 	}
 	return w

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/why"
 	"github.com/nodescale/nodescale/internal/state"
 	"github.com/nodescale/nodescale/provider"
@@ -58,7 +59,7 @@ func (r *Result) Worked() []why.Decision {
 func Settle(policy *Policy, intent *state.State, results []*Result) (s *state.State, events []why.Decision) {
 	s = intent.Clone()
 	for _, r := range results {
-		b := blame{policy.Backoff, s, state.Later(r.EndedAt, r.Planned)}
+		b := blame{policy.Backoff, s, moment.Later(r.EndedAt, r.Planned)}
 		var used int // of its batch limit
 		var failures []why.Decision
 		if r.Kind == why.Grow {

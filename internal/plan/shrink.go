@@ -5,16 +5,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/draft"
 	"github.com/nodescale/nodescale/internal/plan/why"
-	"github.com/nodescale/nodescale/internal/state"
 	"github.com/nodescale/nodescale/provider"
 )
 
 // shrink marks the unneeded nodes whose time has come, down to the minimums. The first roomToMake
 // of them go without waiting.
 func shrink(fleet *draft.Pool, t Timeouts, roomToMake int, lastPass time.Time, memory *Memory) {
-	trackIdleness(fleet, state.Earlier(lastPass, fleet.SeenAt))
+	trackIdleness(fleet, moment.Earlier(lastPass, fleet.SeenAt))
 	if fleet.Blind {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nodescale/nodescale/expander"
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/ratelimit"
 )
 
@@ -66,7 +67,7 @@ func (s *State) merge(stored *State, older bool) {
 		s.Batches[name] = append(ours, slices.DeleteFunc(history, func(e ratelimit.Event) bool { return slices.Contains(ours, e) })...)
 	}
 	for name, at := range stored.Sweeps {
-		s.Sweeps[name] = Later(s.Sweeps[name], at)
+		s.Sweeps[name] = moment.Later(s.Sweeps[name], at)
 	}
 	for name, theirs := range stored.Gone {
 		s.Gone[name] = mergeGone(s.Gone[name], theirs)
@@ -98,7 +99,7 @@ func (s *State) merge(stored *State, older bool) {
 
 // mergeRecord keeps the later of what each side has learned about the group's machines.
 func (f *Facts) mergeRecord(theirs Facts) {
-	if Later(theirs.Delivered, theirs.SuspectSince).After(Later(f.Delivered, f.SuspectSince)) {
+	if moment.Later(theirs.Delivered, theirs.SuspectSince).After(moment.Later(f.Delivered, f.SuspectSince)) {
 		f.Delivered, f.SuspectSince, f.SuspectFor, f.Cramped = theirs.Delivered, theirs.SuspectSince, theirs.SuspectFor, theirs.Cramped
 	}
 	if theirs.Losses.At.After(f.Losses.At) {
@@ -108,7 +109,7 @@ func (f *Facts) mergeRecord(theirs Facts) {
 		f.DudAt, f.DudRevision = theirs.DudAt, theirs.DudRevision
 	}
 	f.ReadyBefore = max(f.ReadyBefore, theirs.ReadyBefore)
-	f.Boot, f.RunningSince = max(f.Boot, theirs.Boot), Later(f.RunningSince, theirs.RunningSince)
+	f.Boot, f.RunningSince = max(f.Boot, theirs.Boot), moment.Later(f.RunningSince, theirs.RunningSince)
 }
 
 // mergeFailure keeps one failure for each cause. Times cannot tell which are the same, as
@@ -116,7 +117,7 @@ func (f *Facts) mergeRecord(theirs Facts) {
 func (s *State) mergeFailure(theirs expander.Failure) {
 	for i, f := range s.Backoff {
 		if f.Group == theirs.Group && f.Class == theirs.Class && f.Scope == theirs.Scope && f.Limit == theirs.Limit {
-			s.Backoff[i].Count, s.Backoff[i].Until = max(f.Count, theirs.Count), Later(f.Until, theirs.Until)
+			s.Backoff[i].Count, s.Backoff[i].Until = max(f.Count, theirs.Count), moment.Later(f.Until, theirs.Until)
 			return
 		}
 	}
@@ -137,7 +138,7 @@ func Newest(h ratelimit.History, size int) ratelimit.History {
 
 func (o *Order) merge(theirs Order) {
 	o.Accepted = max(o.Accepted, theirs.Accepted)
-	o.Reached, o.UnsureSince = Later(o.Reached, theirs.Reached), Later(o.UnsureSince, theirs.UnsureSince)
+	o.Reached, o.UnsureSince = moment.Later(o.Reached, theirs.Reached), moment.Later(o.UnsureSince, theirs.UnsureSince)
 }
 
 // mergeGone keeps what either side has yet to tell. At worst a hook is told twice.
@@ -176,12 +177,12 @@ func (g *Group) mergeNodes(stored Records, older bool) {
 			ours.Ordered, ours.For, ours.Overdue = time.Time{}, "", false // it has joined once
 		}
 		ours.ByOthers = (ours.ByOthers || theirs.ByOthers) && !ours.RemovedByUs() && !theirs.RemovedByUs()
-		ours.RemovingAt, ours.RemovedAt = Later(ours.RemovingAt, theirs.RemovingAt), Later(ours.RemovedAt, theirs.RemovedAt)
-		ours.RetryAt, ours.StayUntil = Later(ours.RetryAt, theirs.RetryAt), Later(ours.StayUntil, theirs.StayUntil)
+		ours.RemovingAt, ours.RemovedAt = moment.Later(ours.RemovingAt, theirs.RemovingAt), moment.Later(ours.RemovedAt, theirs.RemovedAt)
+		ours.RetryAt, ours.StayUntil = moment.Later(ours.RetryAt, theirs.RetryAt), moment.Later(ours.StayUntil, theirs.StayUntil)
 		ours.Moving, ours.Drained = ours.Moving || theirs.Moving, ours.Drained || theirs.Drained
 		ours.Unproven, ours.Ending = ours.Unproven && theirs.Unproven, ours.Ending || theirs.Ending
 		ours.Used, ours.Done = ours.Used || theirs.Used, ours.Done || theirs.Done
-		ours.ClosedAt, ours.ClosedFor = Later(ours.ClosedAt, theirs.ClosedAt), ""
+		ours.ClosedAt, ours.ClosedFor = moment.Later(ours.ClosedAt, theirs.ClosedAt), ""
 		merged[theirs.ID] = ours
 	}
 	g.Nodes = RecordsOf(merged)

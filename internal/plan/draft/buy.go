@@ -48,8 +48,8 @@ func (p *Pool) House(w *Work, groups []*Group) (done bool) {
 	return w.Done()
 }
 
-// HouseAll is [Pool.House] for work that moves whole or not at all. The node that the expander
-// chooses for one piece can leave a rule no place for the next. So if tied work does not fit, each group is tried alone.
+// HouseAll is [Pool.House] for work that moves whole or not at all, so only its result says what was housed. The node that the
+// expander chooses for one piece can leave a rule no place for the next. So if tied work does not fit, each group is tried alone.
 func (p *Pool) HouseAll(w *Work, groups []*Group) (done bool) {
 	if !w.tiedLeft() || len(groups) == 1 {
 		return p.House(w, groups)

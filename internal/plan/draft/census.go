@@ -25,15 +25,14 @@ func (p *Pool) divide(r *topology.Rule) *division {
 	if p.divisions == nil {
 		p.divisions = map[ruleKey]*division{}
 	}
-	p.divisions[key] = p.divisionFor(key, r.Survey)
+	if p.divisions[key] == nil {
+		p.divisions[key] = p.newDivision(key, r.Survey)
+	}
 	return p.divisions[key]
 }
 
-// divisionFor returns the division that the pool has kept, or else makes one. The survey may be nil.
-func (p *Pool) divisionFor(key ruleKey, survey *topology.Survey) *division {
-	if d := p.divisions[key]; d != nil {
-		return d
-	}
+// newDivision goes by the groups' templates where the survey is nil or silent.
+func (p *Pool) newDivision(key ruleKey, survey *topology.Survey) *division {
 	d := &division{Survey: *cmp.Or(survey, &topology.Survey{}), surveyed: survey != nil, perNode: key.over == topology.Node, ofGroup: make([]string, len(p.groups))}
 	for i, g := range p.groups {
 		switch surveyed, ok := d.Groups[g.Name]; {
@@ -105,7 +104,7 @@ func (p *Pool) takeCensus(rules []*topology.Rule) (all map[ruleKey]*census, byTa
 		}
 		for _, peer := range p.Peers {
 			if peer != p {
-				c.countPeer(peer, peer.divisionFor(key, nil))
+				c.countPeer(peer, key)
 			}
 		}
 		c.sum(p)
@@ -185,8 +184,15 @@ func (c *census) countIn(d *domain, h holding) {
 
 // countPeer adds what another pool plans. What runs there is in the survey. With no survey the
 // pools may have nothing to do with each other, so only the work that they can share counts.
-func (c *census) countPeer(peer *Pool, theirs *division) {
+func (c *census) countPeer(peer *Pool, key ruleKey) {
+	theirs := peer.divisions[key]
+	if theirs == nil { // it has no such rule, but may plan work with the tag
+		theirs = peer.newDivision(key, nil)
+	}
 	for _, n := range peer.nodes {
+		if len(n.claims) == 0 && !n.IsBooting() {
+			continue
+		}
 		name := theirs.nameOf(n)
 		if name == "" || n.moved || !n.makesDomain() {
 			continue

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodescale/nodescale/internal/moment"
 	"github.com/nodescale/nodescale/internal/plan/why"
 	"github.com/nodescale/nodescale/internal/state"
 	"github.com/nodescale/nodescale/provider"
@@ -176,7 +177,7 @@ func (n *Node) PaidFor(t time.Time) time.Duration {
 func (n *Node) InterruptAt() time.Time {
 	at := n.Status.InterruptAt
 	if n.Instance != nil && !n.Instance.InterruptAt.IsZero() {
-		at = state.Earlier(cmp.Or(at, n.Instance.InterruptAt), n.Instance.InterruptAt)
+		at = moment.Earlier(cmp.Or(at, n.Instance.InterruptAt), n.Instance.InterruptAt)
 	}
 	return at
 }

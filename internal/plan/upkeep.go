@@ -12,6 +12,8 @@ import (
 	"github.com/nodescale/nodescale/ratelimit"
 )
 
+// This file keeps the state in step with the policy, as groups come and go.
+
 // orphanMemory is how long a group that left the config is remembered and reported.
 const orphanMemory = 7 * 24 * time.Hour
 
