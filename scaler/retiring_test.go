@@ -2,6 +2,7 @@ package scaler_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -184,4 +185,35 @@ func TestRoomForOneReplacementIsEnoughToEvictNothingEarly(t *testing.T) {
 	r := w.retireFullGroup()
 	w.runUntil(30 * minute)
 	assert.Zero(t, r.mostPending)
+}
+
+// Somebody else reopens a node that was on its way out, and it fills up with pods that have no other room.
+func TestPodsThatLandOnAReopenedNodeAreNotEvictedWithoutRoom(t *testing.T) {
+	for name, c := range map[string]struct {
+		leave func(p *scaler.Pool)
+		after scaler.Kind
+	}{
+		"moving back":      {func(p *scaler.Pool) { p.MoveBack = 1 }, scaler.Close},
+		"retiring a group": {func(p *scaler.Pool) { p.Groups[1].Max = new(0) }, scaler.Drain},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.a.SetTemplate(provider.Template{Capacity: slots(podsPerNode)})
+			w.b.SetTemplate(provider.Template{Capacity: slots(podsPerNode)})
+			stays, leaves := w.a.Add(1)[0], w.b.Add(1)[0]
+			r := &replicas{w: w, on: map[string]int{stays: podsPerNode - 1, leaves: 1}, closed: map[string]bool{}}
+			w.use(w.a, w.b)
+			w.pool.Workload = r
+			c.leave(w.pool)
+			for w.now() < hour && !slices.ContainsFunc(w.log, func(d logged) bool { return d.Kind == c.after }) {
+				w.pass()
+			}
+			require.True(t, r.closed[leaves])
+
+			r.closed[leaves], r.on[leaves] = false, podsPerNode
+			w.runFor(30 * minute)
+			assert.Zero(t, r.mostPending, "pods with nowhere to run")
+			assert.Equal(t, [3]int{2, 0, 0}, w.sizes())
+		})
+	}
 }

@@ -47,8 +47,8 @@ func Intend(policy *Policy, p Plan) *state.State {
 				r.RemovingAt = cmp.Or(r.RemovingAt, p.At)
 			}
 			switch o := g.Order(r.Order); {
-			case a.Kind == why.Close:
-				r.ClosedAt = cmp.Or(r.ClosedAt, p.At)
+			case a.Kind == why.Close: // if it was drained before, someone has reopened it since
+				r.ClosedAt, r.Drained = cmp.Or(r.ClosedAt, p.At), false
 			case a.Kind == why.Reopen:
 				r.ClosedFor, r.Drained = "", false
 			case a.Kind == why.Drain:

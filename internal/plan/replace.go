@@ -180,6 +180,12 @@ func (e *engine) begun(n *draft.Node) bool {
 	return e.urgent && n.Record.Drained || !e.urgent && n.ClosedFor() == e.reason
 }
 
+// seenThrough reports whether the move has begun on room that was found for all the node's work. If the
+// workload shows the node as open, someone may have reopened it, and more work have landed.
+func (e *engine) seenThrough(n *draft.Node) bool {
+	return e.begun(n) && (!e.evict || n.Status.Closed || n.Acted != "")
+}
+
 // begunByAnother keeps a rule from taking a node that another has drained. It might reopen it, and the work would come back.
 func (e *engine) begunByAnother(n *draft.Node) bool {
 	return n.ClosedFor() != e.reason && slices.ContainsFunc(e.rules, func(r rule) bool { return !r.urgent && r.reason == n.ClosedFor() })
@@ -197,7 +203,7 @@ func (e *engine) findRoom(n *draft.Node, work []draft.Request, groups []*draft.G
 		}
 	}
 	switch n.Leave(e.reason); {
-	case e.begun(n) && n.NeededFor() == "" && !forMinimum && !e.gapsOnly:
+	case e.seenThrough(n) && n.NeededFor() == "" && !forMinimum && !e.gapsOnly:
 		// Its work may be on the replacement and here at once. So what room there is stays reserved, but no more is bought.
 		moveWork()
 		e.fleet.Place(w, groups)

@@ -53,7 +53,7 @@ func (e *engine) swap(nodes []*draft.Node) {
 
 // awaitedToSwap is awaited, but work that could as well stay is not moved on the strength of other moves.
 func (e *engine) awaitedToSwap(n *draft.Node, found progress) (cause why.Decision, waits bool) {
-	if cause, waits = e.awaited(n, found); waits || e.firm || e.begun(n) || e.fleet.Settled(n) {
+	if cause, waits = e.awaited(n, found); waits || e.firm || e.seenThrough(n) || e.fleet.Settled(n) {
 		return cause, waits
 	}
 	return why.Decision{Reason: why.Replacing, Detail: "it waits until the work that its rules count is known to be in place"}, true
