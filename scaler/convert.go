@@ -46,7 +46,9 @@ func (l *look) addDemand() {
 		if slices.ContainsFunc(l.Groups, func(g plan.GroupView) bool { return g.ListErr != nil }) {
 			l.Reported = map[string][]draft.Request{}
 			for id, status := range d.Nodes {
-				l.Reported[id] = l.copyOf(status.Running)
+				if status.Joined || len(status.Running) > 0 {
+					l.Reported[id] = l.copyOf(status.Running)
+				}
 			}
 		}
 	}

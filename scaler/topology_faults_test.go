@@ -182,6 +182,28 @@ func TestRulesCountTheWorkOfAGroupThatCannotBeListed(t *testing.T) {
 	}
 }
 
+func TestANodeThatEndsWhileItsGroupCannotBeListedIsNoLongerADomain(t *testing.T) {
+	for name, c := range map[string]struct {
+		status scaler.NodeStatus
+		bought int
+	}{
+		"the workload still has it": {scaler.NodeStatus{Joined: true}, 0},
+		"it has dropped out":        {scaler.NodeStatus{}, 2},
+	} {
+		w, s := newWorld(t), &standing{}
+		runs(&s.Demand, w.a, tagged("web", 4))
+		empty := runs(&s.Demand, w.b)
+		w.use(w.a, w.b)
+		w.pool.Workload = s
+		w.pass()
+		w.b.Inject(fake.Fault{Op: fake.OpList})
+		w.runUntil(minute)
+		s.Nodes[empty], s.Waiting = c.status, []scaler.Request{tagged("web", 5, spread("web", topology.Location))}
+		w.pass()
+		assert.Equal(t, [3]int{c.bought, 0, 0}, w.boughtByGroup(), name)
+	}
+}
+
 // Each new try for A's minimum plans a node, which must not take the work from the one that B is booting.
 func TestTaggedWorkKeepsItsBootingNodeWhileAPreferredGroupIsTriedAgain(t *testing.T) {
 	w := newWorld(t)

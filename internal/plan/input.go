@@ -104,7 +104,7 @@ type View struct {
 	SingleUse  bool
 	JobTimeout time.Duration
 	Spent      map[string]bool
-	// Reported is the running work by node ID, listed or not. It is nil unless a listing has failed.
+	// Reported is the running work on each of the workload's nodes, listed or not. It is nil unless a listing has failed.
 	Reported map[string][]draft.Request
 	// Acted is the last thing that was done to each instance since the look, by its ID.
 	Acted map[string]why.Kind

@@ -148,6 +148,12 @@ func (p *Pool) outOfSightWith(tag string) (found []holding) {
 // outOfSight reports whether the node is known only from an earlier listing, as its group cannot be listed now.
 func (n *Node) outOfSight() bool { return n.ID != "" && n.Instance == nil }
 
+// reports says whether the workload has a node that is out of sight.
+func (p *Pool) reports(n *Node) bool {
+	_, has := p.Reported[n.ID]
+	return has
+}
+
 func (p *Pool) claimsByTag(wanted map[string][]*census) map[string][]holding {
 	found := map[string][]holding{}
 	for _, n := range p.nodes {
@@ -219,7 +225,7 @@ func (c *census) sum(p *Pool) {
 	implied := 0
 	for i := 0; c.spreads && i < len(p.nodes); i++ {
 		switch n := p.nodes[i]; {
-		case c.surveyed && n.outOfSight() && !n.IsBooting(): // the survey has it, if it is a domain
+		case n.outOfSight() && !n.IsBooting() && (c.surveyed || !p.reports(n)): // it may have ended, and only the workload can tell
 		case !c.implies(n) && n.makesDomain():
 			c.domainOf(n)
 		case c.implies(n) && c.nameOf(n) != "":
