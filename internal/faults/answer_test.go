@@ -34,6 +34,8 @@ func lies() []lie {
 	return []lie{errs, amnesia, allIdle, unanswered, refuses, frozen, forgetsOne, noDemand, hugeDemand, allJoined, unconfirmed, hangs, nonsense}
 }
 
+func (l lie) inventsWork() bool { return l == hugeDemand || l == frozen }
+
 // An answer is what a workload told a pass.
 type answer struct {
 	scaler.Demand

@@ -27,7 +27,9 @@ func (p *process) noteOrders(report scaler.Report) {
 			p.tally[secondOrders]++
 		}
 		for _, m := range p.machines {
-			m.forWork = m.forWork || m.OrderID == d.Order && d.Reason == scaler.ReasonWaitingWork
+			if m.OrderID == d.Order && d.Reason == scaler.ReasonWaitingWork && !p.visits[m.group.pool].answer.lie.inventsWork() {
+				m.forWork = true
+			}
 		}
 	}
 }
