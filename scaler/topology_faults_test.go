@@ -217,3 +217,31 @@ func TestTaggedWorkKeepsItsBootingNodeWhileAPreferredGroupIsTriedAgain(t *testin
 	assert.Greater(t, len(w.orderTimes(w.a)), 1)
 	assert.Equal(t, [3]int{0, 1, 0}, w.boughtByGroup())
 }
+
+// The pool has one place beside the node of C, which shows how long a boot takes. The tagged work can run only
+// in A, and gets that place. B could take the other work, so A's overdue machine makes way, but to no end.
+func TestMachinesStopMakingWayOnceTheirOwnGroupHasGotTheRoomAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		stock int
+		want  [3]int
+	}{
+		"A is only slow":   {1, [3]int{1, 0, 1}},
+		"A never delivers": {0, [3]int{0, 1, 1}},
+	} {
+		w, s := newWorld(t), &standing{}
+		w.pool.Workload, w.pool.Max, w.pool.Hedge, w.pool.Groups[2].Min = s, 2, true, 1
+		w.a.SetShortage(fake.StaySilent, 0)
+		w.a.SetStock(c.stock)
+		w.a.SetBootTime(3 * minute)
+		w.b.SetTemplate(provider.Template{Capacity: shape(4, 16, 0), Location: "C"})
+		w.runUntil(minute)
+		s.Nodes = map[string]scaler.NodeStatus{"C-1": {Joined: true, Running: []scaler.Request{tagged("db", 4)}}}
+		s.Waiting = []scaler.Request{tagged("web", 1, apart("db", "")), only(scaler.Request{Resources: shape(1, 1, 0), Count: 1}, "C")}
+		for w.now() < 30*minute && w.running() < 2 {
+			w.pass()
+		}
+		assert.Equal(t, 2, w.running(), name)
+		assert.Equal(t, c.want, w.sizes(), name)
+		assert.Len(t, w.said(scaler.Withdraw, scaler.ReasonMakeRoom), 1, name)
+	}
+}

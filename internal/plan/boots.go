@@ -44,7 +44,7 @@ func noteDelivery(g *draft.Group, e evidence, expected time.Duration, at time.Ti
 		saved.Boot -= (saved.Boot - e.took) / 4
 	}
 	if e.cameLate || e.proven.After(saved.SuspectSince) {
-		saved.SuspectSince, saved.SuspectFor, saved.Cramped = time.Time{}, "", false
+		saved.SuspectSince, saved.SuspectFor, saved.Cramped, saved.KeepsRoom = time.Time{}, "", false, false
 	}
 }
 

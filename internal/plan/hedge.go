@@ -31,6 +31,7 @@ func hedge(fleet *draft.Pool, p *Pool, unmet bool, caps []bootingCap) {
 	slices.SortStableFunc(h.doubted, func(a, b *draft.Node) int {
 		return cmp.Or(trueFirst(a.NeededFor() == "", b.NeededFor() == ""), b.Record.Ordered.Compare(a.Record.Ordered))
 	})
+	h.noteWhoKeepsRoom()
 	h.nameSecondOrders()
 	probesWithoutRoom := h.probe()
 	h.giveBack()
@@ -116,12 +117,29 @@ func (h hedger) makeRoomInPool(unmet bool, probes int) {
 		if n.NeededFor() == "" {
 			return unmet
 		}
-		return h.hasStandIn(n, draft.Trusted)
+		return h.wouldMove(n, draft.Trusted)
 	})
 	h.displace(h.fleet.Groups(), wanted, probes)
 }
 
-// hasStandIn reports whether a group that is trusted at least that far could meet the need that the node is for.
+// wouldMove reports whether the node's need would go to a group that is trusted at least that far, if the node made way.
+func (h hedger) wouldMove(n *draft.Node, least draft.Trust) bool {
+	return !n.Group.Saved.KeepsRoom && h.hasStandIn(n, least)
+}
+
+// noteWhoKeepsRoom checks hasStandIn against what provisioning has done. If a suspect group got the room
+// all the same, it would again, and each of its machines would make way for the next before it could come.
+func (h hedger) noteWhoKeepsRoom() {
+	for _, g := range h.fleet.Groups() {
+		if planned := g.Planned(); g.Trust == draft.Suspect && len(planned) > 0 {
+			g.Saved.KeepsRoom = slices.ContainsFunc(planned, func(n *draft.Node) bool {
+				return n.NeededFor() != why.Probe && h.hasStandIn(n, draft.Untested)
+			})
+		}
+	}
+}
+
+// hasStandIn guesses whether a group that is trusted at least that far could meet the need that the node is for.
 func (h hedger) hasStandIn(n *draft.Node, least draft.Trust) bool {
 	return !needsItsOwnGroup(n) && slices.ContainsFunc(h.fleet.Groups(), func(g *draft.Group) bool {
 		return g.Trust <= least && canSupply(g) && g.MayStandIn(n)
@@ -152,7 +170,7 @@ func (h hedger) displace(groups []*draft.Group, trusted, untested int) {
 		if n.LeavesFor() != "" || !slices.Contains(groups, n.Group) {
 			continue
 		}
-		if n.NeededFor() != "" && !h.hasStandIn(n, draft.Untested) { // its own group would get the room again
+		if n.NeededFor() != "" && !h.wouldMove(n, draft.Untested) { // its own group would get the room again
 			continue
 		}
 		lastHope := slowestBoot(h.fleet) == 0 && n.Group.Count(func(n *draft.Node) bool { return n.IsBooting() && n.LeavesFor() == "" }) == 1

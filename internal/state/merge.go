@@ -100,7 +100,8 @@ func (s *State) merge(stored *State, older bool) {
 // mergeRecord keeps the later of what each side has learned about the group's machines.
 func (f *Facts) mergeRecord(theirs Facts) {
 	if moment.Later(theirs.Delivered, theirs.SuspectSince).After(moment.Later(f.Delivered, f.SuspectSince)) {
-		f.Delivered, f.SuspectSince, f.SuspectFor, f.Cramped = theirs.Delivered, theirs.SuspectSince, theirs.SuspectFor, theirs.Cramped
+		f.Delivered, f.SuspectSince, f.SuspectFor = theirs.Delivered, theirs.SuspectSince, theirs.SuspectFor
+		f.Cramped, f.KeepsRoom = theirs.Cramped, theirs.KeepsRoom
 	}
 	if theirs.Losses.At.After(f.Losses.At) {
 		f.Losses = theirs.Losses

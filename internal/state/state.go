@@ -71,6 +71,8 @@ type Facts struct {
 	SuspectFor   string    `json:"suspectFor,omitempty"`
 	// Cramped says that its overdue machines have since then left no room to order as many elsewhere.
 	Cramped bool `json:"cramped,omitempty"`
+	// KeepsRoom says that it was then ordered from again, though a better group seemed able to supply the need.
+	KeepsRoom bool `json:"keepsRoom,omitempty"`
 	// BarredSince is only for reports.
 	BarredSince time.Time `json:"barredSince,omitzero"`
 	// WantedSince is since when demand has waited for a group that is used only after a wait.
