@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodescale/nodescale/expander"
 	"github.com/nodescale/nodescale/fake"
 	"github.com/nodescale/nodescale/provider"
 	"github.com/nodescale/nodescale/scaler"
@@ -175,4 +176,24 @@ func TestUnmetDemandGivesItsCauseApartFromWhatIsWanted(t *testing.T) {
 			assert.True(t, strings.HasSuffix(unmet[0].Detail, unmet[0].Cause))
 		})
 	}
+}
+
+// Neither B's failure nor C's covers the other, as each has more of something. Both cover A, and they do not end together.
+func TestTwoGroupsThatKeepFailingDoNotKeepAThirdOutBetweenThem(t *testing.T) {
+	w := newWorld(t)
+	w.config.Backoff = expander.BackoffPolicy{Initial: 4 * minute, Max: 4 * minute}
+	w.a.SetTemplate(provider.Template{Capacity: shape(8, 8, 0)})
+	w.b.SetTemplate(provider.Template{Capacity: shape(8, 2, 0)})
+	w.c.SetTemplate(provider.Template{Capacity: shape(2, 8, 0)})
+	w.config.Pools = nil
+	for i, g := range []*fake.Group{w.b, w.c, w.a} {
+		if g != w.a {
+			g.Inject(fake.Fault{Op: fake.OpGrow, Err: &provider.Error{Class: provider.ClassQuota, Scope: provider.ScopeProject, Refused: true}})
+		}
+		w.config.Pools = append(w.config.Pools, scaler.Pool{Name: g.Name(), Max: 1, Workload: scaler.Want(1), Groups: []scaler.Group{{Nodes: g}}})
+		w.restart()
+		w.runUntil(time.Duration(i+1) * 2 * minute)
+	}
+	w.runUntil(20 * minute)
+	assert.Equal(t, [3]int{1, 0, 0}, w.sizes())
 }

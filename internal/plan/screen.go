@@ -41,26 +41,50 @@ func waitsIn(pools []*pool, backoff expander.Backoff, now time.Time) (w waits) {
 	}
 	w.othersTurn = map[string]time.Time{}
 	for _, f := range backoff {
-		if f.Count < 2 || f.Until.After(now) || now.Sub(f.Until) >= othersGet*time.Duration(len(all)) {
+		if f.Count < 2 || f.Until.After(now) {
 			continue
 		}
-		covered := draft.Those(all, func(g *draft.Group) bool { return f.Covers(g.Name, g.Template) })
-		failedAt := func(g *draft.Group) time.Time {
-			if g.Name == f.Group {
-				return f.Until
-			}
-			return g.Saved.BarredOthers
-		}
-		slices.SortStableFunc(covered, func(a, b *draft.Group) int { return failedAt(a).Compare(failedAt(b)) })
-		turn := f.Until
-		for i, g := range covered {
-			if i > 0 && failedAt(g).After(failedAt(covered[i-1])) {
-				turn = turn.Add(othersGet)
-			}
-			w.othersTurn[g.Name] = moment.Later(w.othersTurn[g.Name], turn)
+		if overlapping, last := outlasting(f, backoff, all); now.Sub(last) < othersGet*time.Duration(len(all)) {
+			w.takeTurns(f, overlapping, all)
 		}
 	}
 	return w
+}
+
+// outlasting returns the other groups' repeated failures that were in force when f ended, and when the last of them all ends.
+func outlasting(f expander.Failure, backoff expander.Backoff, all []*draft.Group) (others expander.Backoff, last time.Time) {
+	last = f.Until
+	for _, other := range backoff {
+		if other.Count > 1 && other.Until.After(f.Until) && slices.ContainsFunc(all, func(g *draft.Group) bool {
+			return g.Name == other.Group && !g.Saved.BarredOthers.IsZero() && !g.Saved.BarredOthers.After(f.Until)
+		}) {
+			others, last = append(others, other), moment.Later(last, other.Until)
+		}
+	}
+	return others, last
+}
+
+// takeTurns lets the groups that f has covered come back one after another. A turn begins only once
+// no overlapping failure covers the group, or two groups could keep a third out between them.
+func (w waits) takeTurns(f expander.Failure, overlapping expander.Backoff, all []*draft.Group) {
+	covered := draft.Those(all, func(g *draft.Group) bool { return f.Covers(g.Name, g.Template) })
+	failedAt := func(g *draft.Group) time.Time {
+		if g.Name == f.Group {
+			return f.Until
+		}
+		return g.Saved.BarredOthers
+	}
+	slices.SortStableFunc(covered, func(a, b *draft.Group) int { return failedAt(a).Compare(failedAt(b)) })
+	turn, free := f.Until, f.Until
+	for i, g := range covered {
+		if i > 0 && failedAt(g).After(failedAt(covered[i-1])) {
+			turn = moment.Later(turn, free).Add(othersGet)
+		}
+		w.othersTurn[g.Name] = moment.Later(w.othersTurn[g.Name], turn)
+		if other, blocked := overlapping.Blocked(g.Name, g.Template, f.Until); blocked && other.Group != g.Name {
+			free = moment.Later(free, other.Until)
+		}
+	}
 }
 
 // screen notes which groups cannot be chosen, and which can but must be waited for.
