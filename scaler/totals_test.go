@@ -176,6 +176,19 @@ func TestACapOnCostRefusesAGroupWithNoPrice(t *testing.T) {
 	assert.Contains(t, w.first(scaler.Unmet, scaler.ReasonTotal).Cause, "A has no price")
 }
 
+func TestAnOrderIsNotRepeatedOnceANodeWithNoPriceHasTurnedUp(t *testing.T) {
+	w := newWorld(t)
+	w.under(scaler.Total{HourlyCost: 12})
+	w.use(w.a, w.b)
+	w.b.SetTemplate(provider.Template{Price: 1})
+	w.b.Inject(fake.Fault{Op: fake.OpGrow, Times: 1})
+	w.ci.submit(3, hour)
+	w.pass()
+	w.a.Add(1)
+	w.runUntil(5 * minute)
+	assert.Equal(t, [3]int{1, 0, 0}, w.sizes())
+}
+
 func TestSecondOrdersStayUnderATotalAndStillWin(t *testing.T) {
 	w := newWorld(t)
 	w.under(scaler.Total{Nodes: 10})

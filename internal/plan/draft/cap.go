@@ -85,7 +85,7 @@ func (p *Pool) capRoom(g *Group) (room int, tightest *Cap) {
 		if weight == 0 {
 			continue
 		}
-		fit := 0
+		fit := -1 // it may be exceeded already
 		if m.blocked == nil {
 			fit = int(math.Floor(max(min(m.left()/weight+slack, MaxCount), -1)))
 		}
