@@ -245,3 +245,16 @@ func TestMachinesStopMakingWayOnceTheirOwnGroupHasGotTheRoomAgain(t *testing.T) 
 		assert.Len(t, w.said(scaler.Withdraw, scaler.ReasonMakeRoom), 1, name)
 	}
 }
+
+// The workload counts the closed node as an empty domain for as long as it is there, so the other takes no second piece.
+func TestANodeThatCannotBeRemovedStaysADomain(t *testing.T) {
+	w, s := newWorld(t), &standing{}
+	runs(&s.Demand, w.a, tagged("web", 1))
+	runs(&s.Demand, w.b)
+	w.b.Inject(fake.Fault{Op: fake.OpRemove})
+	w.pool.Workload = s
+	w.runUntil(15 * minute)
+	s.Waiting = []scaler.Request{tagged("web", 1, spread("web", topology.Node))}
+	w.pass()
+	assert.Equal(t, [3]int{1, 0, 0}, w.boughtByGroup())
+}

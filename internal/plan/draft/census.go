@@ -311,9 +311,13 @@ func (c *census) add(n *Node) {
 }
 
 // makesDomain reports whether a spread has to reckon with the node, though it has no pieces.
-// One that is bound to go, or may never come, would hold up the other domains for nothing.
+// One that is bound to go, or may never come, would hold up the other domains for nothing. One that has failed to go may stay for long.
 func (n *Node) makesDomain() bool {
 	switch n.Life {
+	case Ready:
+		if !n.Record.RetryAt.IsZero() || !n.Record.RemovingAt.IsZero() {
+			return true
+		}
 	case Late, Failed, Deleting:
 		return false
 	case Booting, Doubtful:
