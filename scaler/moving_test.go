@@ -2,9 +2,11 @@ package scaler_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/nodescale/nodescale/fake"
 	"github.com/nodescale/nodescale/provider"
 	"github.com/nodescale/nodescale/scaler"
 )
@@ -28,6 +30,21 @@ func TestAMoveThatOutlastsThePaidPeriodIsSeenThrough(t *testing.T) {
 			assert.Len(t, w.cloud.History(), 3)
 		})
 	}
+}
+
+// One node of A is booting for the minimum, and the order for another, to replace the node of B, keeps failing.
+func TestAFailingOrderForAReplacementIsRepeatedAtItsPace(t *testing.T) {
+	w := newWorld(t)
+	w.use(w.a, w.b)
+	w.a.SetBootTime(10 * minute)
+	w.b.Add(1)
+	w.want(2)
+	w.pass()
+	w.a.Inject(fake.Fault{Op: fake.OpGrow, Err: &provider.Error{Class: provider.ClassTransient, Refused: true}})
+	w.pool.MoveBack = 1
+	w.update()
+	w.runUntil(minute)
+	assert.Equal(t, []time.Duration{0, 10 * second, 15 * second, 25 * second}, w.orderTimes(w.a))
 }
 
 // The work fits the gap on A, but the workload puts it on whichever node holds the headroom.

@@ -91,9 +91,11 @@ func worthRepeating(fleet *draft.Pool, g *draft.Group, o *state.Order, batch int
 	members := draft.Those(g.Nodes(), func(n *draft.Node) bool { return n.Record.Order == o.ID })
 	owed := draft.Those(members, func(n *draft.Node) bool { return n.ID == "" })
 	unneeded := draft.Count(owed, func(n *draft.Node) bool { return n.NeededFor() == "" })
-	surplus := min(unneeded, fleet.Count((*draft.Node).CountsForMin)-fleet.Floor, g.Count((*draft.Node).CountsForMin)-g.Min)
+	stays := func(n *draft.Node) bool { return n.CountsForMin() && !n.Record.Moving }
+	surplus := min(unneeded, fleet.Count(stays)-fleet.Floor, g.Count(stays)-g.Min)
 	// A repeat cannot ask for fewer. So an order that the cloud has surely not begun gives way to a smaller one.
-	wanted := surplus <= 0 || surplus < len(owed) && o.Possible() > 0
+	// It does so only once it is due, or each new order would reach a failing cloud with no pause.
+	wanted := o.RepeatAt.After(fleet.Now) || surplus <= 0 || surplus < len(owed) && o.Possible() > 0
 	wouldRefill := slices.ContainsFunc(members, func(n *draft.Node) bool { return n.LeavesFor() != "" || n.Life == draft.Deleting })
 	return wanted && !wouldRefill && g.Barred == nil && fleet.RoomIn(g) >= 0 && (batch == 0 || len(owed) <= batch)
 }
