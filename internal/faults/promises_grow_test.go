@@ -223,7 +223,8 @@ func (c groupClient) judgeNeed(a *act) {
 		}
 		onProbation := policy.Probation > 0 && m.group.template.Spot
 		leaves := interrupted(m) || policy.Replace.DeleteFirst && !c.closedAt(m).at.IsZero()
-		if c.works(m) && !leaves && c.withinMaximum(m.group) && !c.doomed(a, m) && !c.visit().removed[m.ID] && !onProbation {
+		looksDone := pool.kind.singleUse() && told.hides[m.ID]
+		if c.works(m) && !leaves && !looksDone && c.withinMaximum(m.group) && !c.doomed(a, m) && !c.visit().removed[m.ID] && !onProbation {
 			floor--
 		}
 	}
