@@ -1,7 +1,6 @@
 package draft
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -175,11 +174,10 @@ func (n *Node) PaidFor(t time.Time) time.Duration {
 
 // InterruptAt is the earliest that the cloud or the workload has said the node will be taken; zero if neither has.
 func (n *Node) InterruptAt() time.Time {
-	at := n.Status.InterruptAt
-	if n.Instance != nil && !n.Instance.InterruptAt.IsZero() {
-		at = moment.Earlier(cmp.Or(at, n.Instance.InterruptAt), n.Instance.InterruptAt)
+	if n.Instance == nil {
+		return n.Status.InterruptAt
 	}
-	return at
+	return moment.Sooner(n.Status.InterruptAt, n.Instance.InterruptAt)
 }
 
 // Noted adds to a detail what the cloud has said about the node.
